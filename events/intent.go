@@ -1,0 +1,52 @@
+package events
+
+import (
+	"slices"
+	"time"
+)
+
+// Limits on one intent.
+const (
+	MaxIDLength    = 128
+	MaxIntentBytes = 768 << 10
+	MaxStatements  = 10_000
+	MaxResultBytes = 768 << 10
+)
+
+// Mode is a way of committing.
+type Mode string
+
+// ModeTwoPhase is the default mode.
+const ModeTwoPhase Mode = "twopc"
+
+// Intent is a whole transaction in one message.
+type Intent struct {
+	// ID makes resending safe: the same id on the same shards never runs twice.
+	ID         string      `json:"id,omitempty"`
+	Statements []Statement `json:"statements"`
+	Mode       Mode        `json:"mode,omitempty"`
+	// NotAfter, if set, is the time after which the intent is not begun.
+	NotAfter time.Time `json:"not_after,omitzero"`
+}
+
+// Statement is one SQL statement on one shard.
+type Statement struct {
+	Shard string  `json:"shard"`
+	SQL   string  `json:"sql"`
+	Args  []Value `json:"args,omitempty"`
+	// ExpectRows, if set, aborts the intent unless the statement matches
+	// (UPDATE), returns (SELECT) or affects (others) exactly that many rows.
+	ExpectRows *uint64 `json:"expect_rows,omitzero"`
+}
+
+// Shards lists the shards that the intent names, sorted, each once.
+func (in *Intent) Shards() []string {
+	shards := make([]string, 0, 2)
+	for i := range in.Statements {
+		if shard := in.Statements[i].Shard; !slices.Contains(shards, shard) {
+			shards = append(shards, shard)
+		}
+	}
+	slices.Sort(shards)
+	return shards
+}

@@ -1,0 +1,42 @@
+package events
+
+// DefaultName is the name of a cluster whose config gives none.
+const DefaultName Name = "lockstep"
+
+// Name is a cluster's name. It prefixes all of its subjects and streams.
+type Name string
+
+// Submit takes an intent as a request, and replies with its outcome.
+func (n Name) Submit() string { return string(n) + ".submit" }
+
+// Intents takes an intent as a JetStream publish.
+func (n Name) Intents() string { return string(n) + ".intents" }
+
+// Outcome carries the outcomes of one id; "*" stands for every id.
+func (n Name) Outcome(id string) string { return string(n) + ".outcome." + id }
+
+// Status takes a StatusRequest, and replies with an outcome.
+func (n Name) Status() string { return string(n) + ".status" }
+
+// Log is the subject of the log's events on a topic; ">" stands for all.
+func (n Name) Log(topic string) string { return string(n) + ".log." + topic }
+
+// Beat carries a participant's heartbeats; "*" stands for every shard.
+func (n Name) Beat(shard string) string { return string(n) + ".shard." + shard + ".beat" }
+
+// Probe takes an empty request, which the shard's owner answers with a Beat.
+func (n Name) Probe(shard string) string { return string(n) + ".shard." + shard + ".probe" }
+
+// Lookup takes an id, which the shard's owner answers with a LookupReply.
+func (n Name) Lookup(shard string) string { return string(n) + ".shard." + shard + ".lookup" }
+
+// LogStream is the stream that holds the log.
+func (n Name) LogStream() string { return string(n) + "_log" }
+
+// IntentStream is the stream that holds published intents until they have an outcome.
+func (n Name) IntentStream() string { return string(n) + "_intents" }
+
+// StatusRequest asks for the outcome of an id.
+type StatusRequest struct {
+	ID string `json:"id"`
+}
