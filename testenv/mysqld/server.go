@@ -1,0 +1,146 @@
+// Package mysqld runs real MySQL and MariaDB servers on loopback, for tests,
+// demos and benchmarks. Each has row binlogs and GTIDs and syncs every commit,
+// and none outlives the process that started it.
+//
+// The server program is the first of: Options.Binary, LOCKSTEP_MYSQLD, the
+// version that LOCKSTEP_MYSQL_VERSION names (see Install), mysqld or mariadbd
+// on PATH, and one installed into the user's cache folder.
+package mysqld
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+)
+
+// Options adjusts Start. The zero value is fine.
+type Options struct {
+	// Dir holds the server's files, which stay after Close and are used again
+	// by the next Start. If empty, a temporary folder is used and removed.
+	Dir string
+	// Flags are passed to the server after the defaults, so they override them.
+	Flags []string
+	// Binary is the mysqld or mariadbd to run.
+	Binary string
+	// Progress is told of slow first-time work. The default is standard error.
+	Progress io.Writer
+}
+
+// Server is one server. Its methods are safe for concurrent use.
+type Server struct {
+	build    build
+	flags    []string
+	home     *home
+	identity identity
+	port     *port
+	admin    *sql.DB
+
+	mu      sync.Mutex
+	process *process
+	closed  bool
+}
+
+var errClosed = errors.New("mysqld: the server is closed")
+
+// Start starts a server and waits until it answers. The context bounds only
+// the start; the server runs until Close.
+func Start(ctx context.Context, opts Options) (*Server, error) {
+	return start(ctx, opts, newIdentity())
+}
+
+func start(ctx context.Context, opts Options, id identity) (*Server, error) {
+	if opts.Progress == nil {
+		opts.Progress = os.Stderr
+	}
+	b, err := findBuild(ctx, opts.Binary, opts.Progress)
+	if err != nil {
+		return nil, fmt.Errorf("mysqld: %w", err)
+	}
+	h, err := openHome(opts.Dir)
+	if err != nil {
+		return nil, fmt.Errorf("mysqld: %w", err)
+	}
+	s := &Server{build: b, flags: slices.Clone(opts.Flags), home: h}
+	if s.identity, err = h.populate(ctx, b, id, opts.Progress); err == nil {
+		err = s.launchOnFreePort(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("mysqld: %w", err), s.Close())
+	}
+	return s, nil
+}
+
+// Addr returns the server's host:port.
+func (s *Server) Addr() string { return s.port.addr() }
+
+// MariaDB reports whether the server is MariaDB rather than MySQL.
+func (s *Server) MariaDB() bool { return s.build.mariaDB }
+
+// Admin returns a pool of connections with every privilege, no default schema
+// and multi-statements on. It survives restarts, and Close closes it.
+func (s *Server) Admin() *sql.DB { return s.admin }
+
+// Kill sends SIGKILL and waits until the server is gone. Its data stays.
+func (s *Server) Kill() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.process.kill()
+}
+
+// Restart kills the server if it is running, starts it with the same port and
+// data, and waits until it answers.
+func (s *Server) Restart(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return errClosed
+	}
+	s.process.kill()
+	return s.launch(ctx)
+}
+
+// Pause freezes the server with SIGSTOP, and returns once it is frozen.
+// Connections stay open and get no answers.
+func (s *Server) Pause() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.process.pause()
+}
+
+// Resume undoes Pause.
+func (s *Server) Resume() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.process.resume()
+}
+
+// Close kills the server and removes its folder if that was temporary. Calling
+// it again does nothing.
+func (s *Server) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil
+	}
+	s.closed = true
+	s.release()
+	return s.home.close()
+}
+
+// release gives up whatever a launch got as far as holding.
+func (s *Server) release() {
+	if s.process != nil {
+		s.process.kill()
+	}
+	if s.admin != nil {
+		s.admin.Close()
+	}
+	if s.port != nil {
+		s.port.release()
+	}
+}
