@@ -24,9 +24,6 @@ func (n Name) Log(topic string) string { return string(n) + ".log." + topic }
 // Beat carries a participant's heartbeats; "*" stands for every shard.
 func (n Name) Beat(shard string) string { return string(n) + ".shard." + shard + ".beat" }
 
-// Probe takes an empty request, which the shard's owner answers with a Beat.
-func (n Name) Probe(shard string) string { return string(n) + ".shard." + shard + ".probe" }
-
 // Lookup takes an id, which the shard's owner answers with a LookupReply.
 func (n Name) Lookup(shard string) string { return string(n) + ".shard." + shard + ".lookup" }
 

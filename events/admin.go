@@ -1,0 +1,64 @@
+package events
+
+// Takeover claims a shard. It is valid if Replaces is the shard's epoch; its
+// position is then the new one, and every undecided round there is aborted.
+type Takeover struct {
+	Shard    string
+	Replaces Position
+}
+
+// Failed says that a shard cannot be brought in line with the log unaided.
+type Failed struct {
+	Shard string
+	Epoch Position
+	// GTID is the group at fault, if one is.
+	GTID     Position
+	Code     Code
+	Evidence string
+}
+
+// Floor says that a shard is in line with the log, and that its recovery will
+// need no message below Needs.
+type Floor struct {
+	Shard string
+	Epoch Position
+	Needs uint64
+}
+
+// Checkpoint is the fold's state after message Through. Open groups are held
+// by reference, so it stays small.
+type Checkpoint struct {
+	Through uint64
+	Writers Writers
+	Shards  []ShardState
+	// Trail has the position of every event that counted for a group that is
+	// still open, in ascending order.
+	Trail []Position
+}
+
+// Needs is the lowest message that a reader needs to start from the checkpoint.
+func (c *Checkpoint) Needs() uint64 {
+	if len(c.Trail) > 0 {
+		return c.Trail[0].Seq()
+	}
+	return c.Through + 1
+}
+
+// ShardState is what the log says of a shard.
+type ShardState struct {
+	Name  string
+	Epoch Position
+	// Needs is from the shard's latest Floor.
+	Needs uint64
+	// Failure stands from a Failed event until the next Floor.
+	Failure *Failed
+}
+
+// Origin is a checkpoint with the events that it refers to: all that a reader
+// needs to go on from message Through+1. The zero Origin is the log's start.
+type Origin struct {
+	// At is the checkpoint's own position.
+	At Position
+	Checkpoint
+	Records []Record
+}

@@ -1,0 +1,88 @@
+package events
+
+// Event is one entry of the log. Events are shared between readers, and never
+// change once made.
+type Event interface {
+	// Topic is the end of the subject that the event is stored on.
+	Topic() string
+	tag() tag
+	code(*codec)
+}
+
+// TopicCheckpoint holds checkpoints alone, so that the latest is one lookup away.
+const TopicCheckpoint = "checkpoint"
+
+const (
+	topicDecision = "decision"
+	topicAdmin    = "admin"
+)
+
+// tag precedes each event in a message.
+type tag uint8
+
+const (
+	tagGroup tag = iota + 1
+	tagVote
+	tagPrepared
+	tagDecision
+	tagApplied
+	tagRelease
+	tagTakeover
+	tagFailed
+	tagFloor
+	tagCheckpoint
+)
+
+var blankEvents = map[tag]func() Event{
+	tagGroup:      func() Event { return new(Group) },
+	tagVote:       func() Event { return new(Vote) },
+	tagPrepared:   func() Event { return new(Prepared) },
+	tagDecision:   func() Event { return new(Decision) },
+	tagApplied:    func() Event { return new(Applied) },
+	tagRelease:    func() Event { return new(Release) },
+	tagTakeover:   func() Event { return new(Takeover) },
+	tagFailed:     func() Event { return new(Failed) },
+	tagFloor:      func() Event { return new(Floor) },
+	tagCheckpoint: func() Event { return new(Checkpoint) },
+}
+
+func (*Group) tag() tag      { return tagGroup }
+func (*Vote) tag() tag       { return tagVote }
+func (*Prepared) tag() tag   { return tagPrepared }
+func (*Decision) tag() tag   { return tagDecision }
+func (*Applied) tag() tag    { return tagApplied }
+func (*Release) tag() tag    { return tagRelease }
+func (*Takeover) tag() tag   { return tagTakeover }
+func (*Failed) tag() tag     { return tagFailed }
+func (*Floor) tag() tag      { return tagFloor }
+func (*Checkpoint) tag() tag { return tagCheckpoint }
+
+// Topic implements Event.
+func (*Group) Topic() string { return "group" }
+
+// Topic implements Event.
+func (v *Vote) Topic() string { return "vote." + v.Shard }
+
+// Topic implements Event.
+func (p *Prepared) Topic() string { return "vote." + p.Shard }
+
+// Topic implements Event.
+func (*Decision) Topic() string { return topicDecision }
+
+// Topic implements Event.
+func (a *Applied) Topic() string { return "applied." + a.Shard }
+
+// Topic implements Event.
+func (*Release) Topic() string { return topicDecision }
+
+// Topic implements Event.
+func (*Takeover) Topic() string { return topicAdmin }
+
+// Topic implements Event.
+func (*Failed) Topic() string { return topicAdmin }
+
+// Topic implements Event.
+func (f *Floor) Topic() string { return "applied." + f.Shard }
+
+// Topic implements Event.
+func (*Checkpoint) Topic() string { return TopicCheckpoint }

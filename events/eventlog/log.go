@@ -1,0 +1,224 @@
+// Package eventlog keeps Lockstep's log in a JetStream stream: it creates the
+// stream, appends to it, reads it without gaps, and trims it.
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/lockstep/lockstep/events"
+)
+
+const (
+	idKey = "lockstep_log_id"
+	// requestTimeout is short, as a request to a lost leader is never answered.
+	requestTimeout = time.Second
+	retryPause     = 50 * time.Millisecond
+)
+
+var (
+	// ErrNoLog means that the stream does not exist.
+	ErrNoLog = errors.New("the log stream does not exist")
+	// ErrReplaced means that the stream is no longer the one that was opened.
+	ErrReplaced = errors.New("the log stream was deleted, replaced or put back to an older copy")
+	// ErrHole means that a message that is needed is gone.
+	ErrHole = errors.New("the log has a hole")
+)
+
+func holeAt(seq uint64) error {
+	return fmt.Errorf("%w: message %d was purged or lost", ErrHole, seq)
+}
+
+// Log is an open log. It is safe for concurrent use.
+type Log struct {
+	Name events.Name
+	ID   events.LogID
+
+	js     jetstream.JetStream
+	stream jetstream.Stream
+}
+
+// Options shape the stream.
+type Options struct {
+	Replicas int
+	// MaxBytes, if set, is the hard limit on the stream's size.
+	MaxBytes int64
+}
+
+// Create opens the log, making its stream if there is none.
+func Create(ctx context.Context, nc *nats.Conn, name events.Name, opts Options) (*Log, error) {
+	log, err := Open(ctx, nc, name)
+	if err == nil {
+		return log, log.reshape(ctx, opts)
+	}
+	if !errors.Is(err, ErrNoLog) {
+		return nil, err
+	}
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return nil, err
+	}
+	_, err = js.CreateStream(ctx, jetstream.StreamConfig{
+		Name:        name.LogStream(),
+		Description: "Lockstep's write-ahead log. Do not purge it.",
+		Subjects:    []string{name.Log(">")},
+		Storage:     jetstream.FileStorage,
+		Replicas:    opts.Replicas,
+		MaxBytes:    opts.MaxBytes,
+		Discard:     jetstream.DiscardNew,
+		DenyDelete:  true,
+		Metadata:    map[string]string{idKey: events.LogID(rand.Uint64()).String()},
+	})
+	// Another process may have made it meanwhile.
+	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
+		return nil, fmt.Errorf("create stream %s: %w", name.LogStream(), err)
+	}
+	return Open(ctx, nc, name)
+}
+
+// reshape applies the options that are set to a stream that exists.
+func (l *Log) reshape(ctx context.Context, opts Options) error {
+	config := l.stream.CachedInfo().Config
+	// Lowering the limit below the stream's size would make the server drop messages.
+	resize := opts.MaxBytes > 0 && opts.MaxBytes != config.MaxBytes && uint64(opts.MaxBytes) > 2*l.stream.CachedInfo().State.Bytes ||
+		config.MaxBytes > 0 && opts.MaxBytes > config.MaxBytes
+	if !resize && opts.Replicas <= config.Replicas {
+		return nil
+	}
+	if config.Replicas = max(config.Replicas, opts.Replicas); resize {
+		config.MaxBytes = opts.MaxBytes
+	}
+	if _, err := l.js.UpdateStream(ctx, config); err != nil {
+		return fmt.Errorf("update stream %s: %w", config.Name, err)
+	}
+	return nil
+}
+
+// Open opens a log that exists.
+func Open(ctx context.Context, nc *nats.Conn, name events.Name) (*Log, error) {
+	js, err := jetstream.New(nc)
+	if err != nil {
+		return nil, err
+	}
+	log := &Log{Name: name, js: js}
+	if log.stream, err = log.lookUp(ctx); err != nil {
+		return nil, err
+	}
+	config := &log.stream.CachedInfo().Config
+	id, err := strconv.ParseUint(config.Metadata[idKey], 16, 64)
+	if err != nil {
+		return nil, &UnsafeError{config.Name, "was not made by Lockstep; choose another `name`, or delete the stream"}
+	}
+	log.ID = events.LogID(id)
+	return log, checkSafe(config)
+}
+
+// lookUp gives a handle of its own each time, as a handle's Info is not safe
+// for concurrent use.
+func (l *Log) lookUp(ctx context.Context) (jetstream.Stream, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	stream, err := l.js.Stream(ctx, l.Name.LogStream())
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		err = ErrNoLog
+	}
+	if err != nil {
+		return nil, fmt.Errorf("stream %s: %w", l.Name.LogStream(), err)
+	}
+	return stream, nil
+}
+
+// UnsafeError says that a stream is set up in a way that could lose events.
+type UnsafeError struct{ Stream, Problem string }
+
+func (e *UnsafeError) Error() string { return "stream " + e.Stream + " " + e.Problem }
+
+func checkSafe(c *jetstream.StreamConfig) error {
+	var problem string
+	switch {
+	case c.Storage != jetstream.FileStorage:
+		problem = "has storage=memory, and needs file"
+	case c.PersistMode == jetstream.AsyncPersistMode:
+		problem = "has persist_mode=async, and needs default"
+	case c.Retention != jetstream.LimitsPolicy:
+		problem = "has retention=" + c.Retention.String() + ", and needs limits"
+	case c.Discard != jetstream.DiscardNew:
+		problem = "has discard=old, and needs new; fix: nats stream edit --discard=new"
+	case c.MaxAge != 0:
+		problem = "has max_age=" + c.MaxAge.String() + ", and needs none; fix: nats stream edit --max-age=0"
+	case c.MaxMsgsPerSubject > 0:
+		problem = "limits messages per subject, and must not; fix: nats stream edit --max-msgs-per-subject=-1"
+	default:
+		return nil
+	}
+	return &UnsafeError{c.Name, problem}
+}
+
+// Extent is how much the log holds.
+type Extent struct {
+	// First is above Last when the log is empty.
+	First, Last uint64
+	Bytes       uint64
+	// Limit is the most bytes that it may hold, or 0.
+	Limit uint64
+}
+
+// Extent asks the stream's leader how much the log holds.
+func (l *Log) Extent(ctx context.Context) (Extent, error) {
+	stream, err := l.lookUp(ctx)
+	if err != nil {
+		return Extent{}, err
+	}
+	info := stream.CachedInfo()
+	if info.Config.Metadata[idKey] != l.ID.String() {
+		return Extent{}, ErrReplaced
+	}
+	// Without a leader any replica answers, from whatever it has.
+	if c := info.Cluster; c != nil && c.Leader == "" && info.Config.Replicas > 1 {
+		return Extent{}, fmt.Errorf("stream %s has no leader", info.Config.Name)
+	}
+	return Extent{
+		First: max(info.State.FirstSeq, 1), Last: info.State.LastSeq,
+		Bytes: info.State.Bytes, Limit: uint64(max(info.Config.MaxBytes, 0)),
+	}, nil
+}
+
+// Get reads one message.
+func (l *Log) Get(ctx context.Context, seq uint64, opts ...jetstream.GetMsgOpt) (*events.Message, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	raw, err := l.stream.GetMsg(ctx, seq, opts...)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, holeAt(seq)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read log message %d: %w", seq, err)
+	}
+	return l.decode(raw.Sequence, raw.Time, raw.Data)
+}
+
+func (l *Log) decode(seq uint64, at time.Time, data []byte) (*events.Message, error) {
+	m, err := events.DecodeMessage(l.ID, data)
+	if err != nil {
+		return nil, fmt.Errorf("log message %d: %w", seq, err)
+	}
+	m.Seq, m.Time = seq, at
+	return m, nil
+}
+
+// pause waits before a retry, and reports whether to go on.
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(retryPause):
+		return true
+	}
+}

@@ -1,0 +1,96 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/lockstep/lockstep/events"
+)
+
+// OriginAt loads the checkpoint at a position. Zero is the start of the log.
+func (l *Log) OriginAt(ctx context.Context, at events.Position) (*events.Origin, error) {
+	if at == 0 {
+		return &events.Origin{}, nil
+	}
+	record, err := l.record(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	checkpoint, ok := record.Event.(*events.Checkpoint)
+	if !ok {
+		return nil, fmt.Errorf("%w: event %s is not a checkpoint", ErrReplaced, at)
+	}
+	origin := &events.Origin{At: at, Checkpoint: *checkpoint}
+	for _, position := range checkpoint.Trail {
+		if record, err = l.record(ctx, position); err != nil {
+			return nil, err
+		}
+		origin.Records = append(origin.Records, record)
+	}
+	return origin, nil
+}
+
+func (l *Log) record(ctx context.Context, at events.Position) (events.Record, error) {
+	m, err := l.Get(ctx, at.Seq())
+	if err != nil {
+		return events.Record{}, err
+	}
+	if at.Index() >= len(m.Events) {
+		return events.Record{}, fmt.Errorf("%w: it has no event %s", ErrReplaced, at)
+	}
+	return m.Record(at.Index()), nil
+}
+
+// Latest loads the place from which a reader catches up soonest.
+func (l *Log) Latest(ctx context.Context) (*events.Origin, error) {
+	extent, err := l.Extent(ctx)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := l.stream.GetLastMsgForSubject(ctx, l.Name.Log(events.TopicCheckpoint))
+	if err == nil {
+		if m, err := l.decode(raw.Sequence, raw.Time, raw.Data); err == nil && usable(m, extent) {
+			return l.OriginAt(ctx, events.At(m.Seq, 0))
+		}
+	} else if !errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, fmt.Errorf("read the latest checkpoint: %w", err)
+	}
+	// A coordinator that was paused may have written the last one from an old state.
+	return l.Earliest(ctx)
+}
+
+// Earliest loads the first place from which the log can still be read.
+func (l *Log) Earliest(ctx context.Context) (*events.Origin, error) {
+	extent, err := l.Extent(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if extent.First == 1 {
+		return l.OriginAt(ctx, 0)
+	}
+	for seq := extent.First; ; {
+		m, err := l.Get(ctx, seq, jetstream.WithGetMsgSubject(l.Name.Log(events.TopicCheckpoint)))
+		if errors.Is(err, ErrHole) {
+			return nil, fmt.Errorf("%w: stream %s starts at message %d, and no checkpoint covers what came before; restore the stream from a backup",
+				ErrHole, l.Name.LogStream(), extent.First)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if usable(m, extent) {
+			return l.OriginAt(ctx, events.At(m.Seq, 0))
+		}
+		seq = m.Seq + 1
+	}
+}
+
+func usable(m *events.Message, extent Extent) bool {
+	if len(m.Events) == 0 {
+		return false
+	}
+	checkpoint, ok := m.Events[0].(*events.Checkpoint)
+	return ok && checkpoint.Needs() >= extent.First
+}

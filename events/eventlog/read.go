@@ -1,0 +1,178 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"math"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/lockstep/lockstep/events"
+)
+
+// Forever, as the end of a Read, follows the log as it grows.
+const Forever = math.MaxUint64
+
+const (
+	// quiet is how long a reader hears nothing before it asks whether it missed something.
+	quiet = 300 * time.Millisecond
+	// window bounds the bytes on their way to one reader.
+	window = 8 << 20
+	// doubts is how often in a row the stream must seem gone or shorter to be
+	// believed: a server that is starting may say so for a moment.
+	doubts = 10
+)
+
+// Read yields the messages from one sequence through another, each once, in
+// order, and none missing. It outlasts lost connections and servers. It ends
+// with an error on ErrHole, ErrReplaced, events.ErrNewerFormat or ctx's end.
+func (l *Log) Read(ctx context.Context, from, through uint64) iter.Seq2[*events.Message, error] {
+	return func(yield func(*events.Message, error) bool) {
+		r := reader{log: l, next: from}
+		defer r.detach()
+		for r.next <= through {
+			m, err := r.read(ctx)
+			if !yield(m, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// reader does not use an ordered consumer, which skips missing messages in
+// silence and may sit on a replica that lags.
+type reader struct {
+	log      *Log
+	next     uint64
+	doubts   int
+	consumer string
+	messages jetstream.MessagesContext
+}
+
+func (r *reader) read(ctx context.Context) (*events.Message, error) {
+	for ctx.Err() == nil {
+		if r.messages == nil {
+			if err := r.attach(ctx); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		msg, meta := r.receive(quiet)
+		if msg == nil && r.messages != nil {
+			behind, err := r.check(ctx)
+			if err != nil {
+				return nil, err
+			}
+			if !behind {
+				continue
+			}
+			// It may have been stored just now.
+			msg, meta = r.receive(quiet)
+		}
+		if msg != nil && meta.Sequence.Stream == r.next {
+			r.next++
+			return r.log.decode(meta.Sequence.Stream, meta.Timestamp, msg.Data())
+		}
+		r.detach()
+		if msg != nil {
+			return r.fetch(ctx)
+		}
+	}
+	return nil, ctx.Err()
+}
+
+// receive gives nil if nothing came in time, or if the consumer broke.
+func (r *reader) receive(wait time.Duration) (jetstream.Msg, *jetstream.MsgMetadata) {
+	msg, err := r.messages.Next(jetstream.NextMaxWait(wait))
+	if errors.Is(err, jetstream.ErrMsgIteratorClosed) || errors.Is(err, jetstream.ErrConsumerDeleted) {
+		r.detach()
+	}
+	if err != nil {
+		return nil, nil
+	}
+	meta, err := msg.Metadata()
+	if err != nil {
+		return nil, nil
+	}
+	return msg, meta
+}
+
+// fetch asks the leader for a message that a consumer skipped. Only the leader
+// can tell a lost delivery from a hole.
+func (r *reader) fetch(ctx context.Context) (*events.Message, error) {
+	for {
+		m, err := r.log.Get(ctx, r.next)
+		if err == nil {
+			r.next++
+		}
+		if err == nil || errors.Is(err, ErrHole) || errors.Is(err, events.ErrNewerFormat) || !pause(ctx) {
+			return m, err
+		}
+	}
+}
+
+// check reports whether the log has messages that the reader lacks. It fails
+// only for good: a server that does not answer is no error.
+func (r *reader) check(ctx context.Context) (behind bool, err error) {
+	extent, err := r.log.Extent(ctx)
+	switch {
+	case errors.Is(err, ErrReplaced):
+		return false, err
+	case errors.Is(err, ErrNoLog), err == nil && extent.Last+1 < r.next:
+		if r.doubts++; r.doubts == doubts {
+			return false, ErrReplaced
+		}
+		return false, nil
+	case err != nil:
+		return false, nil
+	case extent.First > r.next:
+		return false, holeAt(r.next)
+	}
+	r.doubts = 0
+	return extent.Last >= r.next, nil
+}
+
+// attach tries once to get a consumer, and fails only for good.
+func (r *reader) attach(ctx context.Context) error {
+	if _, err := r.check(ctx); err != nil {
+		return err
+	}
+	attempt, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	consumer, err := r.log.stream.CreateConsumer(attempt, jetstream.ConsumerConfig{
+		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:       r.next,
+		AckPolicy:         jetstream.AckNonePolicy,
+		MemoryStorage:     true,
+		Replicas:          1,
+		InactiveThreshold: 30 * time.Second,
+	})
+	if err == nil {
+		r.consumer = consumer.CachedInfo().Name
+		r.messages, err = consumer.Messages(jetstream.PullMaxBytes(window))
+	}
+	if err != nil {
+		r.messages = nil
+		select {
+		case <-ctx.Done():
+		case <-time.After(quiet):
+		}
+	}
+	return nil
+}
+
+func (r *reader) detach() {
+	if r.messages == nil {
+		return
+	}
+	r.messages.Stop()
+	r.messages = nil
+	// If this fails, the server drops the consumer once it has been idle.
+	go func(name string) {
+		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+		defer cancel()
+		_ = r.log.stream.DeleteConsumer(ctx, name)
+	}(r.consumer)
+}

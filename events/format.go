@@ -1,0 +1,169 @@
+package events
+
+// This file is the binary format: the fields of each type, in stored order.
+// Changing it means a new FormatVersion, and a reader for the old one.
+
+func (r *Round) code(c *codec) {
+	number(c, &r.GTID)
+	number(c, &r.N)
+}
+
+func (v *Value) code(c *codec) {
+	number(c, &v.Kind)
+	c.text(&v.Text)
+}
+
+func (s *Statement) code(c *codec) {
+	symbol(c, &s.Shard)
+	symbol(c, &s.SQL)
+	list(c, &s.Args, (*Value).code)
+	optional(c, &s.ExpectRows, eachNumber)
+}
+
+func (t *Transaction) code(c *codec) {
+	c.text(&t.ID)
+	c.digest(&t.Digest)
+	symbol(c, &t.Home)
+	list(c, &t.Statements, (*Statement).code)
+}
+
+func (e *Error) code(c *codec) {
+	symbol(c, &e.Code)
+	symbol(c, &e.Shard)
+	optional(c, &e.Statement, eachNumber)
+	number(c, &e.MySQLErrno)
+	symbol(c, &e.Message)
+}
+
+func (s *Stored) code(c *codec) {
+	c.digest(&s.Digest)
+	s.Round.code(c)
+	number(c, &s.Intent)
+	optional(c, &s.Error, (*Error).code)
+}
+
+func (x *Exclusion) code(c *codec) {
+	number(c, &x.Intent)
+	number(c, &x.Fate)
+	optional(c, &x.Error, (*Error).code)
+	optional(c, &x.Stored, (*Stored).code)
+}
+
+func (g *Group) code(c *codec) {
+	number(c, &g.Ref)
+	number(c, &g.Lane)
+	number(c, &g.Clock)
+	number(c, &g.Seed)
+	list(c, &g.Transactions, (*Transaction).code)
+	list(c, &g.Plan, (*Exclusion).code)
+}
+
+func (r *Result) code(c *codec) {
+	number(c, &r.RowsAffected)
+	number(c, &r.LastInsertID)
+	list(c, &r.Columns, func(name *string, c *codec) { symbol(c, name) })
+	if len(r.Columns) == 0 {
+		return
+	}
+	list(c, &r.Rows, func(row *[]Value, c *codec) { list(c, row, (*Value).code) })
+	if c.reading && r.Rows == nil {
+		r.Rows = [][]Value{}
+	}
+}
+
+func (r *Report) code(c *codec) {
+	number(c, &r.Intent)
+	list(c, &r.Results, (*Result).code)
+	optional(c, &r.Failure, (*Error).code)
+	optional(c, &r.Stored, (*Stored).code)
+}
+
+func (v *Vote) code(c *codec) {
+	symbol(c, &v.Shard)
+	number(c, &v.Epoch)
+	v.Round.code(c)
+	number(c, &v.Stall)
+	number(c, &v.Suspect)
+	c.flag(&v.Wrote)
+	c.flag(&v.XA)
+	symbol(c, &v.SQLMode)
+	symbol(c, &v.TimeZone)
+	number(c, &v.Updated)
+	list(c, &v.Reports, (*Report).code)
+}
+
+func (p *Prepared) code(c *codec) {
+	symbol(c, &p.Shard)
+	number(c, &p.Epoch)
+	p.Round.code(c)
+}
+
+func (d *Decision) code(c *codec) {
+	d.Round.code(c)
+	number(c, &d.Verdict)
+	list(c, &d.Plan, (*Exclusion).code)
+	symbol(c, &d.Reason)
+}
+
+func (a *Applied) code(c *codec) {
+	symbol(c, &a.Shard)
+	number(c, &a.Epoch)
+	number(c, &a.GTID)
+}
+
+func (r *Release) code(c *codec) { number(c, &r.GTID) }
+
+func (t *Takeover) code(c *codec) {
+	symbol(c, &t.Shard)
+	number(c, &t.Replaces)
+}
+
+func (f *Failed) code(c *codec) {
+	symbol(c, &f.Shard)
+	number(c, &f.Epoch)
+	number(c, &f.GTID)
+	symbol(c, &f.Code)
+	symbol(c, &f.Evidence)
+}
+
+func (f *Floor) code(c *codec) {
+	symbol(c, &f.Shard)
+	number(c, &f.Epoch)
+	number(c, &f.Needs)
+}
+
+func (w *WriterMark) code(c *codec) {
+	number(c, &w.Writer)
+	number(c, &w.Counter)
+}
+
+func (s *ShardState) code(c *codec) {
+	symbol(c, &s.Name)
+	number(c, &s.Epoch)
+	number(c, &s.Needs)
+	optional(c, &s.Failure, (*Failed).code)
+}
+
+func (k *Checkpoint) code(c *codec) {
+	number(c, &k.Through)
+	list(c, &k.Writers, (*WriterMark).code)
+	list(c, &k.Shards, (*ShardState).code)
+	list(c, &k.Trail, eachNumber)
+}
+
+func (w *Wait) code(c *codec) {
+	number(c, &w.Waiter)
+	number(c, &w.Holder)
+	symbol(c, &w.Outsider)
+}
+
+func (b *Beat) code(c *codec) {
+	c.text(&b.Shard)
+	number(c, &b.Epoch)
+	c.text((*string)(&b.Health))
+	c.text(&b.Detail)
+	list(c, &b.Applied, eachNumber)
+	list(c, &b.Waits, (*Wait).code)
+}
+
+func (r *LookupReply) code(c *codec) { optional(c, &r.Stored, (*Stored).code) }

@@ -1,0 +1,108 @@
+package events
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// FormatVersion is the version of the log's binary format.
+const FormatVersion = 1
+
+// MaxEventBytes is the largest event that fits a NATS message of 1 MiB, with
+// room for headers.
+const MaxEventBytes = 1<<20 - 4<<10
+
+// LogID tells a log from any other, even one of the same name.
+type LogID uint64
+
+func (id LogID) String() string { return fmt.Sprintf("%016x", uint64(id)) }
+
+// Message is one message of the log.
+type Message struct {
+	// Seq, Time and Size come from the stream.
+	Seq  uint64
+	Time time.Time
+	Size int
+
+	Writer  WriterID
+	Counter uint64
+	// Events is empty if the message is not one of this log's.
+	Events []Event
+}
+
+// Record is an event with its place in the log.
+type Record struct {
+	Position Position
+	Writer   WriterID
+	Time     time.Time
+	Event    Event
+}
+
+// Record gives event i of the message.
+func (m *Message) Record(i int) Record {
+	return Record{Position: At(m.Seq, i), Writer: m.Writer, Time: m.Time, Event: m.Events[i]}
+}
+
+// ErrNewerFormat means that a later release wrote to the log.
+var ErrNewerFormat = errors.New("the log has a message in a newer format; upgrade this Lockstep")
+
+func prefix(log LogID) []byte { return binary.BigEndian.AppendUint64([]byte("LS"), uint64(log)) }
+
+// EncodeMessage packs the first event, and those that follow it for as long as
+// they have its topic and fit. It returns how many it packed.
+func EncodeMessage(log LogID, writer WriterID, counter uint64, queue []Event) (data []byte, packed int) {
+	c := codec{out: append(prefix(log), FormatVersion)}
+	number(&c, &writer)
+	number(&c, &counter)
+	topic := queue[0].Topic()
+	for _, event := range queue[:min(len(queue), maxEvents)] {
+		if event.Topic() != topic {
+			break
+		}
+		before := len(c.out)
+		c.out = append(c.out, byte(event.tag()))
+		if event.code(&c); packed > 0 && len(c.out) > MaxEventBytes {
+			return c.out[:before], packed
+		}
+		packed++
+	}
+	return c.out, packed
+}
+
+// EncodedSize is how many bytes an event takes in a message of its own.
+func EncodedSize(event Event) int { return len(encode(event.code)) }
+
+// DecodeMessage reads what EncodeMessage wrote. Anything else that found its
+// way into the stream gives a message without events, for every reader alike.
+func DecodeMessage(log LogID, data []byte) (*Message, error) {
+	body, ours := bytes.CutPrefix(data, prefix(log))
+	if !ours || len(body) == 0 {
+		return &Message{Size: len(data)}, nil
+	}
+	if body[0] > FormatVersion {
+		return nil, ErrNewerFormat
+	}
+	m := &Message{Size: len(data)}
+	if decode(body[1:], m.read) != nil {
+		m = &Message{Size: len(data)}
+	}
+	return m, nil
+}
+
+func (m *Message) read(c *codec) {
+	number(c, &m.Writer)
+	number(c, &m.Counter)
+	for c.in != "" {
+		blank := blankEvents[tag(c.take(1)[0])]
+		if blank == nil || len(m.Events) == maxEvents {
+			c.fail()
+			return
+		}
+		event := blank()
+		event.code(c)
+		m.Events = append(m.Events, event)
+	}
+}

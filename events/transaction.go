@@ -1,0 +1,61 @@
+package events
+
+import (
+	"crypto/sha256"
+	"hash/crc32"
+)
+
+// Digest tells whether two intents have the same id and statements.
+type Digest [16]byte
+
+// Transaction is an intent as the log holds it.
+type Transaction struct {
+	ID     string
+	Digest Digest
+	// Home is the shard that keeps the outcome row.
+	Home       string
+	Statements []Statement
+}
+
+// NewTransaction derives an intent's digest and home shard; shards is
+// in.Shards(). Shards store both, so neither derivation may ever change.
+func NewTransaction(in *Intent, shards []string) Transaction {
+	var scratch [512]byte
+	buf := append(scratch[:0], in.ID...)
+	home := shards[crc32.ChecksumIEEE([]byte(in.ID))%uint32(len(shards))]
+	for i := range in.Statements {
+		buf = in.Statements[i].appendIdentity(append(buf, 0))
+	}
+	sum := sha256.Sum256(buf)
+	return Transaction{ID: in.ID, Digest: Digest(sum[:len(Digest{})]), Home: home, Statements: in.Statements}
+}
+
+func (s *Statement) appendIdentity(buf []byte) []byte {
+	buf = appendString(appendString(buf, s.Shard), s.SQL)
+	buf = appendUint(buf, uint64(len(s.Args)))
+	for _, arg := range s.Args {
+		buf = appendString(append(buf, byte(arg.Kind)), arg.Text)
+	}
+	if s.ExpectRows == nil {
+		return append(buf, 0)
+	}
+	return appendUint(append(buf, 1), *s.ExpectRows)
+}
+
+// Stored is an outcome row: what a home shard remembers of an id.
+type Stored struct {
+	Digest Digest
+	// Round and Intent say where the log has the transaction's results.
+	Round  Round
+	Intent int
+	// Error is nil for a commit.
+	Error *Error
+}
+
+// State is the final state that the row records.
+func (s *Stored) State() State {
+	if s.Error != nil {
+		return StateAborted
+	}
+	return StateCommitted
+}

@@ -1,0 +1,200 @@
+package projector
+
+import (
+	"slices"
+
+	"github.com/lockstep/lockstep/events"
+)
+
+// Change is what an event that counts did to the state.
+type Change struct {
+	Kind   ChangeKind
+	Record events.Record
+	// Group is the group that changed; otherwise Shard may name a shard.
+	Group *Group
+	Shard string
+}
+
+// ChangeKind is the type of a Change.
+type ChangeKind uint8
+
+// The kinds of change. After Aborted and Released, the group is no longer open.
+const (
+	Opened ChangeKind = iota + 1
+	Voted             // by a Vote or a Prepared
+	Retried
+	Committed
+	Aborted // by a Decision or a Takeover
+	Applied
+	Released
+	TakenOver
+	ShardChanged
+	Checkpointed
+)
+
+// Apply folds the next message in, and calls changed after each change. Events
+// that are late, repeated, from an old epoch or out of shape change nothing.
+func (s *State) Apply(m *events.Message, changed func(Change)) {
+	s.Seq = m.Seq
+	if !s.writers.Admit(m) {
+		return
+	}
+	for i := range m.Events {
+		s.fold(m.Record(i), changed)
+	}
+}
+
+func (s *State) fold(r events.Record, changed func(Change)) {
+	var c Change
+	switch e := r.Event.(type) {
+	case *events.Group:
+		c = s.open(r, e)
+	case *events.Vote:
+		c = s.vote(e)
+	case *events.Prepared:
+		c = s.prepared(e)
+	case *events.Decision:
+		c = s.decide(r, e)
+	case *events.Applied:
+		c = s.applied(e)
+	case *events.Release:
+		c = s.release(e)
+	case *events.Takeover:
+		c = s.takeOver(r, e, changed)
+	case *events.Failed:
+		c = s.updateShard(e.Shard, e.Epoch, func(shard *events.ShardState) { shard.Failure = e })
+	case *events.Floor:
+		c = s.updateShard(e.Shard, e.Epoch, func(shard *events.ShardState) { shard.Needs, shard.Failure = e.Needs, nil })
+	case *events.Checkpoint:
+		c = s.checkpoint(r, e)
+	}
+	if c.Kind == 0 {
+		return
+	}
+	if c.Record = r; c.Group != nil {
+		c.Group.trail = append(c.Group.trail, r.Position)
+	}
+	changed(c)
+}
+
+func (s *State) open(r events.Record, spec *events.Group) Change {
+	g := newGroup(r, spec)
+	if g == nil {
+		return Change{}
+	}
+	s.groups[r.Position] = g
+	return Change{Kind: Opened, Group: g}
+}
+
+// undecided is the group whose open round this is, or nil.
+func (s *State) undecided(round events.Round) *Group {
+	if g := s.groups[round.GTID]; g != nil && g.Round == round && !g.Committed() {
+		return g
+	}
+	return nil
+}
+
+// part is the shard's part in g, if the epoch is the one that may speak for it.
+func (s *State) part(g *Group, shard string, epoch events.Position) *Part {
+	if g == nil || !s.restoring && !s.owns(shard, epoch) {
+		return nil
+	}
+	return g.Part(shard)
+}
+
+func (s *State) owns(shard string, epoch events.Position) bool {
+	return epoch != 0 && s.shards[shard].Epoch == epoch
+}
+
+func (s *State) vote(v *events.Vote) Change {
+	g := s.undecided(v.Round)
+	part := s.part(g, v.Shard, v.Epoch)
+	if part == nil || part.Vote != nil {
+		return Change{}
+	}
+	part.Vote = v
+	return Change{Kind: Voted, Group: g}
+}
+
+func (s *State) prepared(p *events.Prepared) Change {
+	g := s.undecided(p.Round)
+	part := s.part(g, p.Shard, p.Epoch)
+	if part == nil || part.Vote == nil || part.Prepared {
+		return Change{}
+	}
+	part.Prepared = true
+	return Change{Kind: Voted, Group: g}
+}
+
+func (s *State) decide(r events.Record, d *events.Decision) Change {
+	g := s.undecided(d.Round)
+	if g == nil || !validPlan(d.Plan, g.Spec) {
+		return Change{}
+	}
+	switch {
+	case d.Verdict == events.Commit && g.ready():
+		g.DecidedAt = r.Position
+		return Change{Kind: Committed, Group: g}
+	case d.Verdict == events.NextRound:
+		g.nextRound(r, d.Plan)
+		return Change{Kind: Retried, Group: g}
+	case d.Verdict == events.Abort || d.Verdict == events.Split:
+		g.Plan = d.Plan
+		delete(s.groups, g.GTID())
+		return Change{Kind: Aborted, Group: g}
+	}
+	return Change{}
+}
+
+func (s *State) applied(a *events.Applied) Change {
+	g := s.groups[a.GTID]
+	part := s.part(g, a.Shard, a.Epoch)
+	if part == nil || !g.Committed() || part.Applied {
+		return Change{}
+	}
+	part.Applied = true
+	return Change{Kind: Applied, Group: g}
+}
+
+func (s *State) release(r *events.Release) Change {
+	g := s.groups[r.GTID]
+	if g == nil || !g.Applied() {
+		return Change{}
+	}
+	delete(s.groups, r.GTID)
+	return Change{Kind: Released, Group: g}
+}
+
+func (s *State) takeOver(r events.Record, t *events.Takeover, changed func(Change)) Change {
+	shard := s.shards[t.Shard]
+	if shard.Epoch != t.Replaces {
+		return Change{}
+	}
+	shard.Name, shard.Epoch = t.Shard, r.Position
+	s.shards[t.Shard] = shard
+	for _, g := range s.Groups() {
+		if !g.Committed() && g.Part(t.Shard) != nil {
+			delete(s.groups, g.GTID())
+			changed(Change{Kind: Aborted, Record: r, Group: g})
+		}
+	}
+	return Change{Kind: TakenOver, Shard: t.Shard}
+}
+
+func (s *State) updateShard(name string, epoch events.Position, update func(*events.ShardState)) Change {
+	if !s.owns(name, epoch) {
+		return Change{}
+	}
+	shard := s.shards[name]
+	update(&shard)
+	s.shards[name] = shard
+	return Change{Kind: ShardChanged, Shard: name}
+}
+
+func (s *State) checkpoint(r events.Record, k *events.Checkpoint) Change {
+	if k.Through <= s.Checkpoint.Through || k.Through >= r.Position.Seq() || !slices.IsSorted(k.Trail) {
+		return Change{}
+	}
+	s.Checkpoint, s.CheckpointAt = k, r.Position
+	return Change{Kind: Checkpointed}
+}

@@ -1,0 +1,126 @@
+package projector
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+)
+
+// Group is an open group: undecided, or committed and not yet released.
+type Group struct {
+	Attempt
+	// Owner is the coordinator that logged it, and that has its callers.
+	Owner events.WriterID
+	// Logged is when the group was stored, and Began when its round was.
+	Logged, Began time.Time
+	// Parts has an entry for each of its shards, by name.
+	Parts []Part
+	// DecidedAt is the position of the decision to commit, or zero.
+	DecidedAt events.Position
+
+	trail []events.Position
+}
+
+// Part is one shard's progress in a group's round.
+type Part struct {
+	Shard    string
+	Vote     *events.Vote
+	Prepared bool
+	Applied  bool
+}
+
+// newGroup gives nil for a group that is out of shape.
+func newGroup(r events.Record, spec *events.Group) *Group {
+	g := &Group{
+		Attempt: Attempt{Round: events.Round{GTID: r.Position}, Spec: spec, Plan: spec.Plan},
+		Owner:   r.Writer, Logged: r.Time, Began: r.Time,
+	}
+	for i := range spec.Transactions {
+		txn := &spec.Transactions[i]
+		g.addPart(txn.Home)
+		for j := range txn.Statements {
+			g.addPart(txn.Statements[j].Shard)
+		}
+	}
+	if len(g.Parts) == 0 || !validPlan(spec.Plan, spec) {
+		return nil
+	}
+	return g
+}
+
+func (g *Group) addPart(shard string) {
+	if i, found := g.findPart(shard); !found {
+		g.Parts = slices.Insert(g.Parts, i, Part{Shard: shard})
+	}
+}
+
+func (g *Group) findPart(shard string) (int, bool) {
+	return slices.BinarySearchFunc(g.Parts, shard, func(p Part, name string) int { return cmp.Compare(p.Shard, name) })
+}
+
+// Part is the shard's part, or nil if the group does not name it.
+func (g *Group) Part(shard string) *Part {
+	if i, found := g.findPart(shard); found {
+		return &g.Parts[i]
+	}
+	return nil
+}
+
+// GTID is the group's position.
+func (g *Group) GTID() events.Position { return g.Round.GTID }
+
+// Committed reports whether the log has the decision to commit.
+func (g *Group) Committed() bool { return g.DecidedAt != 0 }
+
+// Applied reports whether the log says that every shard has committed.
+func (g *Group) Applied() bool { return g.all(func(p *Part) bool { return p.Applied }) }
+
+// Ready reports whether the shard has done all that a commit needs of it.
+func (p *Part) Ready() bool {
+	return p.Vote != nil && p.Vote.Stall == events.NoStall && (!p.Vote.XA || p.Prepared)
+}
+
+func (g *Group) ready() bool { return g.all((*Part).Ready) }
+
+func (g *Group) all(holds func(*Part) bool) bool {
+	for i := range g.Parts {
+		if !holds(&g.Parts[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+func (g *Group) nextRound(r events.Record, plan events.Plan) {
+	g.Round.N++
+	g.Plan, g.Began = plan, r.Time
+	for i := range g.Parts {
+		g.Parts[i] = Part{Shard: g.Parts[i].Shard}
+	}
+}
+
+func validPlan(plan events.Plan, spec *events.Group) bool {
+	previous := -1
+	for _, x := range plan {
+		if x.Intent <= previous || x.Intent >= len(spec.Transactions) || !validExclusion(x, &spec.Transactions[x.Intent]) {
+			return false
+		}
+		previous = x.Intent
+	}
+	return true
+}
+
+func validExclusion(x events.Exclusion, txn *events.Transaction) bool {
+	switch x.Fate {
+	case events.FateWitness:
+		return x.Error != nil && x.Error.Statement != nil && uint(*x.Error.Statement) < uint(len(txn.Statements))
+	case events.FateAborted, events.FateRejected:
+		return x.Error != nil
+	case events.FateStored:
+		return x.Stored != nil
+	default:
+		return x.Fate == events.FateDeferred || x.Fate == events.FateIsolated
+	}
+}

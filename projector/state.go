@@ -1,0 +1,83 @@
+// Package projector folds the log into state: shards and their epochs, and the
+// groups that are still open. The fold is pure, so every reader of the log
+// reaches the same state, and agrees on which events count.
+package projector
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/lockstep/lockstep/events"
+)
+
+// State is the fold of the log through message Seq.
+type State struct {
+	Seq uint64
+	// Checkpoint is the latest one, and CheckpointAt its position, or zero.
+	Checkpoint   *events.Checkpoint
+	CheckpointAt events.Position
+
+	writers events.Writers
+	shards  map[string]events.ShardState
+	groups  map[events.Position]*Group
+	// restoring skips the epoch checks that a checkpoint's events have passed.
+	restoring bool
+}
+
+// Restore gives the state at an origin.
+func Restore(origin *events.Origin) *State {
+	s := &State{
+		Seq:          origin.Through,
+		Checkpoint:   &origin.Checkpoint,
+		CheckpointAt: origin.At,
+		writers:      slices.Clone(origin.Writers),
+		shards:       map[string]events.ShardState{},
+		groups:       map[events.Position]*Group{},
+		restoring:    true,
+	}
+	for _, shard := range origin.Shards {
+		s.shards[shard.Name] = shard
+	}
+	for _, record := range origin.Records {
+		s.fold(record, func(Change) {})
+	}
+	s.restoring = false
+	return s
+}
+
+// Snapshot gives the checkpoint from which Restore rebuilds the state.
+func (s *State) Snapshot() *events.Checkpoint {
+	checkpoint := &events.Checkpoint{Through: s.Seq, Writers: slices.Clone(s.writers), Shards: s.Shards()}
+	for _, g := range s.groups {
+		checkpoint.Trail = append(checkpoint.Trail, g.trail...)
+	}
+	slices.Sort(checkpoint.Trail)
+	return checkpoint
+}
+
+// Shard is what the log says of a shard. Its epoch is zero if nobody has ever
+// taken it over.
+func (s *State) Shard(name string) events.ShardState { return s.shards[name] }
+
+// Shards lists the shards that have an epoch, by name.
+func (s *State) Shards() []events.ShardState {
+	return slices.SortedFunc(maps.Values(s.shards), func(a, b events.ShardState) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Group is the open group with that GTID, or nil.
+func (s *State) Group(gtid events.Position) *Group { return s.groups[gtid] }
+
+// Groups lists the open groups, oldest first: the active list.
+func (s *State) Groups() []*Group {
+	return slices.SortedFunc(maps.Values(s.groups), func(a, b *Group) int { return cmp.Compare(a.GTID(), b.GTID()) })
+}
+
+// Needed is the lowest message that any reader or shard may still need.
+func (s *State) Needed() uint64 {
+	needed := s.Checkpoint.Needs()
+	for _, shard := range s.shards {
+		needed = min(needed, shard.Needs)
+	}
+	return needed
+}
