@@ -106,10 +106,18 @@ func (s *Server) arguments() []string {
 	if exists(s.home.path(accountsFile)) {
 		args = append(args, "--init-file="+s.home.path(accountsFile))
 	}
-	if s.build.mariaDB {
-		return slices.Concat(args, commonFlags, mariaDBFlags, s.flags)
+	args = slices.Concat(args, commonFlags, byFlavor(s, mySQLFlags, mariaDBFlags), s.flags)
+	for name, value := range s.settings {
+		args = append(args, "--loose-"+name+"="+value)
 	}
-	return slices.Concat(args, commonFlags, mySQLFlags, s.flags)
+	return args
+}
+
+func byFlavor[T any](s *Server, mySQL, mariaDB T) T {
+	if s.MariaDB() {
+		return mariaDB
+	}
+	return mySQL
 }
 
 var commonFlags = []string{

@@ -39,10 +39,13 @@ type Server struct {
 	identity identity
 	port     *port
 	admin    *sql.DB
+	source   *Server // set if the server was started as a replica
 
-	mu      sync.Mutex
-	process *process
-	closed  bool
+	mu       sync.Mutex
+	process  *process
+	settings map[string]string // changed while running, and passed to later launches
+	backups  []*Backup
+	closed   bool
 }
 
 var errClosed = errors.New("mysqld: the server is closed")
@@ -65,7 +68,7 @@ func start(ctx context.Context, opts Options, id identity) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mysqld: %w", err)
 	}
-	s := &Server{build: b, flags: slices.Clone(opts.Flags), home: h}
+	s := &Server{build: b, flags: slices.Clone(opts.Flags), home: h, settings: map[string]string{}}
 	if s.identity, err = h.populate(ctx, b, id, opts.Progress); err == nil {
 		err = s.launchOnFreePort(ctx)
 	}
@@ -119,8 +122,8 @@ func (s *Server) Resume() error {
 	return s.process.resume()
 }
 
-// Close kills the server and removes its folder if that was temporary. Calling
-// it again does nothing.
+// Close kills the server and removes its backups, and its folder if that was
+// temporary. Calling it again does nothing.
 func (s *Server) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -129,7 +132,11 @@ func (s *Server) Close() error {
 	}
 	s.closed = true
 	s.release()
-	return s.home.close()
+	errs := []error{s.home.close()}
+	for _, b := range s.backups {
+		errs = append(errs, b.home.close())
+	}
+	return errors.Join(errs...)
 }
 
 // release gives up whatever a launch got as far as holding.

@@ -2,6 +2,10 @@ package mysqld_test
 
 import (
 	"database/sql"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,7 +16,12 @@ import (
 
 const table = "CREATE TABLE t (id INT PRIMARY KEY);"
 
-func TestMain(m *testing.M) { mysqld.Main(m) }
+func TestMain(m *testing.M) {
+	if os.Getenv(parentVariable) != "" {
+		log.Fatal(beParent())
+	}
+	mysqld.Main(m)
+}
 
 func open(t *testing.T, dsn string) *sql.DB {
 	t.Helper()
@@ -60,5 +69,51 @@ func TestAccountIsOrdinary(t *testing.T) {
 	for _, denied := range []string{"SET GLOBAL read_only = 0", "SELECT * FROM mysql.user", "USE " + lookalike} {
 		_, err := db.ExecContext(t.Context(), denied)
 		assert.ErrorContains(t, err, "denied", denied)
+	}
+}
+
+// start starts a server for one test.
+func start(t *testing.T, opts mysqld.Options) *mysqld.Server {
+	t.Helper()
+	s, err := mysqld.Start(t.Context(), opts)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, s.Close()) })
+	return s
+}
+
+func ids(t *testing.T, s *mysqld.Server, schema string) string {
+	t.Helper()
+	return value(t, s.Admin(), "SELECT COALESCE(GROUP_CONCAT(id ORDER BY id), '') FROM "+schema+".t")
+}
+
+func TestDirKeepsDataAndAccounts(t *testing.T) {
+	t.Parallel()
+	opts := mysqld.Options{
+		Dir:   filepath.Join(t.TempDir(), "with space", strings.Repeat("long", 30)),
+		Flags: []string{"--max-connections=77"},
+	}
+	s := start(t, opts)
+	name := s.Schema(t, table+"INSERT INTO t VALUES (1)")
+	assert.Equal(t, "77", value(t, s.Admin(), "SELECT @@max_connections"))
+	_, err := mysqld.Start(t.Context(), opts)
+	require.ErrorContains(t, err, "in use by another server")
+	require.NoError(t, s.Close())
+	require.ErrorContains(t, s.Restart(t.Context()), "closed")
+
+	assert.Equal(t, "1", value(t, open(t, start(t, opts).DSN(name)), "SELECT id FROM t"))
+}
+
+func TestStartNamesTheCause(t *testing.T) {
+	t.Parallel()
+	foreign := t.TempDir()
+	require.NoError(t, os.Mkdir(filepath.Join(foreign, "data"), 0o700))
+	for want, opts := range map[string]mysqld.Options{
+		"no-such-flag":                {Flags: []string{"--no-such-flag=1"}},
+		"must name a mysqld":          {Binary: filepath.Join(foreign, "missing")},
+		"neither mysqld nor mariadbd": {Binary: "true"},
+		"choose another folder":       {Dir: foreign},
+	} {
+		_, err := mysqld.Start(t.Context(), opts)
+		assert.ErrorContains(t, err, want)
 	}
 }
