@@ -19,6 +19,9 @@ const (
 	Recovering Health = "recovering"
 	Down       Health = "down" // the owner has no usable server, or is leaving
 	Broken     Health = "failed"
+	// A listener concludes these two; no owner sends them.
+	Unheard Health = "unheard" // too early to tell
+	Silent  Health = "silent"
 )
 
 // Beat is a participant's heartbeat. It travels outside the log, so it may be

@@ -15,7 +15,7 @@ type Feed struct {
 	// read it has caught up.
 	Head uint64
 
-	readers []chan *events.Message
+	readers []func(*events.Message)
 }
 
 // NewFeed starts from the latest checkpoint.
@@ -28,12 +28,8 @@ func (l *Log) NewFeed(ctx context.Context) (*Feed, error) {
 	return &Feed{Log: l, Origin: origin, Head: extent.Last}, err
 }
 
-// Subscribe adds a reader, before Run. The slowest reader sets the pace.
-func (f *Feed) Subscribe() <-chan *events.Message {
-	reader := make(chan *events.Message, 16)
-	f.readers = append(f.readers, reader)
-	return reader
-}
+// Subscribe adds a reader, before Run. Readers are called in turn, so they must not wait.
+func (f *Feed) Subscribe(read func(*events.Message)) { f.readers = append(f.readers, read) }
 
 // Run follows the log until ctx ends, or until the log cannot be trusted.
 func (f *Feed) Run(ctx context.Context) error {
@@ -41,11 +37,8 @@ func (f *Feed) Run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		for _, reader := range f.readers {
-			select {
-			case reader <- m:
-			case <-ctx.Done():
-			}
+		for _, read := range f.readers {
+			read(m)
 		}
 	}
 	return nil

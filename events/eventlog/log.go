@@ -54,51 +54,23 @@ type Options struct {
 
 // Create opens the log, making its stream if there is none.
 func Create(ctx context.Context, nc *nats.Conn, name events.Name, opts Options) (*Log, error) {
-	log, err := Open(ctx, nc, name)
-	if err == nil {
-		return log, log.reshape(ctx, opts)
-	}
-	if !errors.Is(err, ErrNoLog) {
-		return nil, err
-	}
 	js, err := jetstream.New(nc)
 	if err != nil {
 		return nil, err
 	}
-	_, err = js.CreateStream(ctx, jetstream.StreamConfig{
+	_, err = EnsureStream(ctx, js, jetstream.StreamConfig{
 		Name:        name.LogStream(),
 		Description: "Lockstep's write-ahead log. Do not purge it.",
 		Subjects:    []string{name.Log(">")},
-		Storage:     jetstream.FileStorage,
 		Replicas:    opts.Replicas,
 		MaxBytes:    opts.MaxBytes,
-		Discard:     jetstream.DiscardNew,
 		DenyDelete:  true,
 		Metadata:    map[string]string{idKey: events.LogID(rand.Uint64()).String()},
 	})
-	// Another process may have made it meanwhile.
-	if err != nil && !errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
-		return nil, fmt.Errorf("create stream %s: %w", name.LogStream(), err)
+	if err != nil {
+		return nil, err
 	}
 	return Open(ctx, nc, name)
-}
-
-// reshape applies the options that are set to a stream that exists.
-func (l *Log) reshape(ctx context.Context, opts Options) error {
-	config := l.stream.CachedInfo().Config
-	// Lowering the limit below the stream's size would make the server drop messages.
-	resize := opts.MaxBytes > 0 && opts.MaxBytes != config.MaxBytes && uint64(opts.MaxBytes) > 2*l.stream.CachedInfo().State.Bytes ||
-		config.MaxBytes > 0 && opts.MaxBytes > config.MaxBytes
-	if !resize && opts.Replicas <= config.Replicas {
-		return nil
-	}
-	if config.Replicas = max(config.Replicas, opts.Replicas); resize {
-		config.MaxBytes = opts.MaxBytes
-	}
-	if _, err := l.js.UpdateStream(ctx, config); err != nil {
-		return fmt.Errorf("update stream %s: %w", config.Name, err)
-	}
-	return nil
 }
 
 // Open opens a log that exists.
@@ -117,7 +89,7 @@ func Open(ctx context.Context, nc *nats.Conn, name events.Name) (*Log, error) {
 		return nil, &UnsafeError{config.Name, "was not made by Lockstep; choose another `name`, or delete the stream"}
 	}
 	log.ID = events.LogID(id)
-	return log, checkSafe(config)
+	return log, nil
 }
 
 // lookUp gives a handle of its own each time, as a handle's Info is not safe
@@ -133,32 +105,6 @@ func (l *Log) lookUp(ctx context.Context) (jetstream.Stream, error) {
 		return nil, fmt.Errorf("stream %s: %w", l.Name.LogStream(), err)
 	}
 	return stream, nil
-}
-
-// UnsafeError says that a stream is set up in a way that could lose events.
-type UnsafeError struct{ Stream, Problem string }
-
-func (e *UnsafeError) Error() string { return "stream " + e.Stream + " " + e.Problem }
-
-func checkSafe(c *jetstream.StreamConfig) error {
-	var problem string
-	switch {
-	case c.Storage != jetstream.FileStorage:
-		problem = "has storage=memory, and needs file"
-	case c.PersistMode == jetstream.AsyncPersistMode:
-		problem = "has persist_mode=async, and needs default"
-	case c.Retention != jetstream.LimitsPolicy:
-		problem = "has retention=" + c.Retention.String() + ", and needs limits"
-	case c.Discard != jetstream.DiscardNew:
-		problem = "has discard=old, and needs new; fix: nats stream edit --discard=new"
-	case c.MaxAge != 0:
-		problem = "has max_age=" + c.MaxAge.String() + ", and needs none; fix: nats stream edit --max-age=0"
-	case c.MaxMsgsPerSubject > 0:
-		problem = "limits messages per subject, and must not; fix: nats stream edit --max-msgs-per-subject=-1"
-	default:
-		return nil
-	}
-	return &UnsafeError{c.Name, problem}
 }
 
 // Extent is how much the log holds.
@@ -191,7 +137,14 @@ func (l *Log) Extent(ctx context.Context) (Extent, error) {
 }
 
 // Get reads one message.
-func (l *Log) Get(ctx context.Context, seq uint64, opts ...jetstream.GetMsgOpt) (*events.Message, error) {
+func (l *Log) Get(ctx context.Context, seq uint64) (*events.Message, error) { return l.get(ctx, seq) }
+
+// Next reads the first message on a topic from seq on. It gives ErrHole if there is none.
+func (l *Log) Next(ctx context.Context, seq uint64, topic string) (*events.Message, error) {
+	return l.get(ctx, seq, jetstream.WithGetMsgSubject(l.Name.Log(topic)))
+}
+
+func (l *Log) get(ctx context.Context, seq uint64, opts ...jetstream.GetMsgOpt) (*events.Message, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	raw, err := l.stream.GetMsg(ctx, seq, opts...)

@@ -15,7 +15,7 @@ func (l *Log) OriginAt(ctx context.Context, at events.Position) (*events.Origin,
 	if at == 0 {
 		return &events.Origin{}, nil
 	}
-	record, err := l.record(ctx, at)
+	record, err := l.Record(ctx, at)
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +25,7 @@ func (l *Log) OriginAt(ctx context.Context, at events.Position) (*events.Origin,
 	}
 	origin := &events.Origin{At: at, Checkpoint: *checkpoint}
 	for _, position := range checkpoint.Trail {
-		if record, err = l.record(ctx, position); err != nil {
+		if record, err = l.Record(ctx, position); err != nil {
 			return nil, err
 		}
 		origin.Records = append(origin.Records, record)
@@ -33,7 +33,8 @@ func (l *Log) OriginAt(ctx context.Context, at events.Position) (*events.Origin,
 	return origin, nil
 }
 
-func (l *Log) record(ctx context.Context, at events.Position) (events.Record, error) {
+// Record reads one event.
+func (l *Log) Record(ctx context.Context, at events.Position) (events.Record, error) {
 	m, err := l.Get(ctx, at.Seq())
 	if err != nil {
 		return events.Record{}, err
@@ -72,7 +73,7 @@ func (l *Log) Earliest(ctx context.Context) (*events.Origin, error) {
 		return l.OriginAt(ctx, 0)
 	}
 	for seq := extent.First; ; {
-		m, err := l.Get(ctx, seq, jetstream.WithGetMsgSubject(l.Name.Log(events.TopicCheckpoint)))
+		m, err := l.Next(ctx, seq, events.TopicCheckpoint)
 		if errors.Is(err, ErrHole) {
 			return nil, fmt.Errorf("%w: stream %s starts at message %d, and no checkpoint covers what came before; restore the stream from a backup",
 				ErrHole, l.Name.LogStream(), extent.First)
