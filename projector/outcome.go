@@ -20,7 +20,7 @@ func (g *Group) Outcome(m Member) (events.Outcome, bool) {
 		return events.Outcome{}, false
 	case m.Runs():
 		outcome.State = events.StateCommitted
-		outcome.Results, _ = g.results(m, make([]events.Result, 0, len(m.Statements())))
+		outcome.Results = g.Results(m.Intent)
 	default:
 		outcome.State = events.StateAborted
 	}
@@ -37,6 +37,30 @@ func StoredOutcome(txn *events.Transaction, stored *events.Stored) events.Outcom
 		FirstState: stored.State(),
 		Message:    fmt.Sprintf("this id belongs to an intent with other statements, whose state is %s", stored.State()),
 	}}
+}
+
+// Recall rebuilds a round that has ended from its group's record, or gives nil.
+// Once its parts have their votes, Results works.
+func Recall(r events.Record, round events.Round) *Group {
+	spec, ok := r.Event.(*events.Group)
+	if !ok {
+		return nil
+	}
+	g := newGroup(r, spec)
+	if g != nil {
+		g.Round = round
+	}
+	return g
+}
+
+// Results gives the results of an intent that ran, one for each statement.
+func (g *Group) Results(intent int) []events.Result {
+	if uint(intent) >= uint(len(g.Spec.Transactions)) {
+		return nil
+	}
+	m := Member{events.Exclusion{Intent: intent}, &g.Spec.Transactions[intent]}
+	results, _ := g.results(m, make([]events.Result, 0, len(m.Statements())))
+	return results
 }
 
 // results gathers a member's results from the votes, in statement order. It

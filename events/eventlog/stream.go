@@ -1,0 +1,108 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/lockstep/lockstep/events"
+)
+
+// UnsafeError says that a stream is set up in a way that could lose messages.
+type UnsafeError struct{ Stream, Problem string }
+
+func (e *UnsafeError) Error() string { return "stream " + e.Stream + " " + e.Problem }
+
+// EnsureStream makes a stream that never drops a message on its own, or checks
+// that the one of that name is such. It raises its replicas and size to those wanted.
+func EnsureStream(ctx context.Context, js jetstream.JetStream, want jetstream.StreamConfig) (jetstream.Stream, error) {
+	want.Storage, want.Discard = jetstream.FileStorage, jetstream.DiscardNew
+	stream, err := js.Stream(ctx, want.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		stream, err = js.CreateStream(ctx, want)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("stream %s: %w", want.Name, err)
+	}
+	info := stream.CachedInfo()
+	if err := checkSafe(&info.Config, want.Retention); err != nil {
+		return nil, err
+	}
+	update := info.Config
+	update.Replicas = max(update.Replicas, want.Replicas)
+	// A limit near the stream's size would make the server drop its oldest messages.
+	if want.MaxBytes > 2*int64(info.State.Bytes) || update.MaxBytes > 0 && want.MaxBytes > update.MaxBytes {
+		update.MaxBytes = want.MaxBytes
+	}
+	if update.Replicas == info.Config.Replicas && update.MaxBytes == info.Config.MaxBytes {
+		return stream, nil
+	}
+	return js.UpdateStream(ctx, update)
+}
+
+func checkSafe(c *jetstream.StreamConfig, retention jetstream.RetentionPolicy) error {
+	var problem string
+	switch {
+	case c.Storage != jetstream.FileStorage:
+		problem = "has storage=memory, and needs file"
+	case c.PersistMode == jetstream.AsyncPersistMode:
+		problem = "has persist_mode=async, and needs default"
+	case c.Retention != retention:
+		problem = fmt.Sprintf("has retention=%s, and needs %s", c.Retention, retention)
+	case c.Discard != jetstream.DiscardNew:
+		problem = "has discard=old, and needs new; fix: nats stream edit --discard=new"
+	case c.MaxAge != 0:
+		problem = "has max_age=" + c.MaxAge.String() + ", and needs none; fix: nats stream edit --max-age=0"
+	case c.MaxMsgsPerSubject > 0:
+		problem = "limits messages per subject, and must not; fix: nats stream edit --max-msgs-per-subject=-1"
+	default:
+		return nil
+	}
+	return &UnsafeError{c.Name, problem}
+}
+
+// Persist repeats try for as long as JetStream is merely away, as during an election.
+func Persist(ctx context.Context, logger *slog.Logger, try func(context.Context) error) error {
+	warnAt := time.Now().Add(2 * requestTimeout)
+	for {
+		attempt, cancel := context.WithTimeout(ctx, 3*requestTimeout)
+		err := try(attempt)
+		cancel()
+		if err == nil || lasting(err) {
+			return err
+		}
+		if time.Now().After(warnAt) {
+			logger.Warn("waiting for JetStream", "error", err)
+			warnAt = time.Now().Add(30 * time.Second)
+		}
+		if !pause(ctx) {
+			return ctx.Err()
+		}
+	}
+}
+
+// JetStream's codes for a cluster with too few servers up, and for a server out of room.
+const (
+	errCodeNoPeers      jetstream.ErrorCode = 10005
+	errCodeOutOfStorage jetstream.ErrorCode = 10047
+)
+
+// lasting reports whether trying again cannot help.
+func lasting(err error) bool {
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
+		switch api.ErrorCode {
+		case errCodeNoPeers, jetstream.JSErrCodeStreamNameInUse:
+			return false
+		case errCodeOutOfStorage, jetstream.JSErrCodeJetStreamNotEnabledForAccount:
+			return true
+		}
+		return api.Code != http.StatusServiceUnavailable && api.Code != http.StatusNotFound
+	}
+	_, unsafe := errors.AsType[*UnsafeError](err)
+	return unsafe || errors.Is(err, ErrHole) || errors.Is(err, ErrReplaced) || errors.Is(err, events.ErrNewerFormat)
+}
