@@ -46,8 +46,15 @@ func (m *Message) Record(i int) Record {
 	return Record{Position: At(m.Seq, i), Writer: m.Writer, Time: m.Time, Event: m.Events[i]}
 }
 
-// ErrNewerFormat means that a later release wrote to the log.
-var ErrNewerFormat = errors.New("the log has a message in a newer format; upgrade this Lockstep")
+// Reasons why a log cannot be read, which no retry mends.
+var (
+	// ErrNewerFormat means that a later release wrote to the log.
+	ErrNewerFormat = errors.New("the log has a message in a newer format; upgrade this Lockstep")
+	// ErrReplaced means that the stream is no longer the one that was opened.
+	ErrReplaced = errors.New("the log stream was deleted, replaced or put back to an older copy")
+	// ErrHole means that a message that is needed is gone.
+	ErrHole = errors.New("the log has a hole")
+)
 
 func prefix(log LogID) []byte { return binary.BigEndian.AppendUint64([]byte("LS"), uint64(log)) }
 

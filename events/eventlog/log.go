@@ -23,17 +23,11 @@ const (
 	retryPause     = 50 * time.Millisecond
 )
 
-var (
-	// ErrNoLog means that the stream does not exist.
-	ErrNoLog = errors.New("the log stream does not exist")
-	// ErrReplaced means that the stream is no longer the one that was opened.
-	ErrReplaced = errors.New("the log stream was deleted, replaced or put back to an older copy")
-	// ErrHole means that a message that is needed is gone.
-	ErrHole = errors.New("the log has a hole")
-)
+// ErrNoLog means that the stream does not exist.
+var ErrNoLog = errors.New("the log stream does not exist")
 
 func holeAt(seq uint64) error {
-	return fmt.Errorf("%w: message %d was purged or lost", ErrHole, seq)
+	return fmt.Errorf("%w: message %d was purged or lost", events.ErrHole, seq)
 }
 
 // Log is an open log. It is safe for concurrent use.
@@ -124,7 +118,7 @@ func (l *Log) Extent(ctx context.Context) (Extent, error) {
 	}
 	info := stream.CachedInfo()
 	if info.Config.Metadata[idKey] != l.ID.String() {
-		return Extent{}, ErrReplaced
+		return Extent{}, events.ErrReplaced
 	}
 	// Without a leader any replica answers, from whatever it has.
 	if c := info.Cluster; c != nil && c.Leader == "" && info.Config.Replicas > 1 {
@@ -139,7 +133,7 @@ func (l *Log) Extent(ctx context.Context) (Extent, error) {
 // Get reads one message.
 func (l *Log) Get(ctx context.Context, seq uint64) (*events.Message, error) { return l.get(ctx, seq) }
 
-// Next reads the first message on a topic from seq on. It gives ErrHole if there is none.
+// Next reads the first message on a topic from seq on. It gives events.ErrHole if there is none.
 func (l *Log) Next(ctx context.Context, seq uint64, topic string) (*events.Message, error) {
 	return l.get(ctx, seq, jetstream.WithGetMsgSubject(l.Name.Log(topic)))
 }

@@ -21,7 +21,7 @@ func (l *Log) OriginAt(ctx context.Context, at events.Position) (*events.Origin,
 	}
 	checkpoint, ok := record.Event.(*events.Checkpoint)
 	if !ok {
-		return nil, fmt.Errorf("%w: event %s is not a checkpoint", ErrReplaced, at)
+		return nil, fmt.Errorf("%w: event %s is not a checkpoint", events.ErrReplaced, at)
 	}
 	origin := &events.Origin{At: at, Checkpoint: *checkpoint}
 	for _, position := range checkpoint.Trail {
@@ -40,7 +40,7 @@ func (l *Log) Record(ctx context.Context, at events.Position) (events.Record, er
 		return events.Record{}, err
 	}
 	if at.Index() >= len(m.Events) {
-		return events.Record{}, fmt.Errorf("%w: it has no event %s", ErrReplaced, at)
+		return events.Record{}, fmt.Errorf("%w: it has no event %s", events.ErrReplaced, at)
 	}
 	return m.Record(at.Index()), nil
 }
@@ -74,9 +74,9 @@ func (l *Log) Earliest(ctx context.Context) (*events.Origin, error) {
 	}
 	for seq := extent.First; ; {
 		m, err := l.Next(ctx, seq, events.TopicCheckpoint)
-		if errors.Is(err, ErrHole) {
+		if errors.Is(err, events.ErrHole) {
 			return nil, fmt.Errorf("%w: stream %s starts at message %d, and no checkpoint covers what came before; restore the stream from a backup",
-				ErrHole, l.Name.LogStream(), extent.First)
+				events.ErrHole, l.Name.LogStream(), extent.First)
 		}
 		if err != nil {
 			return nil, err

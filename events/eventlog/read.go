@@ -27,7 +27,7 @@ const (
 
 // Read yields the messages from one sequence through another, each once, in
 // order, and none missing. It outlasts lost connections and servers. It ends
-// with an error on ErrHole, ErrReplaced, events.ErrNewerFormat or ctx's end.
+// with an error on events.ErrHole, events.ErrReplaced, events.ErrNewerFormat or ctx's end.
 func (l *Log) Read(ctx context.Context, from, through uint64) iter.Seq2[*events.Message, error] {
 	return func(yield func(*events.Message, error) bool) {
 		r := reader{log: l, next: from}
@@ -107,7 +107,7 @@ func (r *reader) fetch(ctx context.Context) (*events.Message, error) {
 		if err == nil {
 			r.next++
 		}
-		if err == nil || errors.Is(err, ErrHole) || errors.Is(err, events.ErrNewerFormat) || !pause(ctx) {
+		if err == nil || errors.Is(err, events.ErrHole) || errors.Is(err, events.ErrNewerFormat) || !pause(ctx) {
 			return m, err
 		}
 	}
@@ -118,11 +118,11 @@ func (r *reader) fetch(ctx context.Context) (*events.Message, error) {
 func (r *reader) check(ctx context.Context) (behind bool, err error) {
 	extent, err := r.log.Extent(ctx)
 	switch {
-	case errors.Is(err, ErrReplaced):
+	case errors.Is(err, events.ErrReplaced):
 		return false, err
 	case errors.Is(err, ErrNoLog), err == nil && extent.Last+1 < r.next:
 		if r.doubts++; r.doubts == doubts {
-			return false, ErrReplaced
+			return false, events.ErrReplaced
 		}
 		return false, nil
 	case err != nil:

@@ -104,5 +104,5 @@ func lasting(err error) bool {
 		return api.Code != http.StatusServiceUnavailable && api.Code != http.StatusNotFound
 	}
 	_, unsafe := errors.AsType[*UnsafeError](err)
-	return unsafe || errors.Is(err, ErrHole) || errors.Is(err, ErrReplaced) || errors.Is(err, events.ErrNewerFormat)
+	return unsafe || errors.Is(err, events.ErrHole) || errors.Is(err, events.ErrReplaced) || errors.Is(err, events.ErrNewerFormat)
 }
