@@ -50,3 +50,15 @@ func (in *Intent) Shards() []string {
 	slices.Sort(shards)
 	return shards
 }
+
+// ValidID reports whether id is 1 to MaxIDLength of A-Z a-z 0-9 _ - and :.
+func ValidID(id string) bool {
+	for i := range len(id) {
+		switch c := id[i]; {
+		case 'a' <= c && c <= 'z', 'A' <= c && c <= 'Z', '0' <= c && c <= '9', c == '_', c == '-', c == ':':
+		default:
+			return false
+		}
+	}
+	return id != "" && len(id) <= MaxIDLength
+}

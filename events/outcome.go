@@ -1,5 +1,7 @@
 package events
 
+import "slices"
+
 // State says how far an intent got.
 type State string
 
@@ -63,3 +65,16 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return string(e.Code) + ": " + e.Message }
+
+// WithoutRows returns the outcome with no columns or rows in its results.
+// The original is left as it is.
+func (o Outcome) WithoutRows() Outcome {
+	if !slices.ContainsFunc(o.Results, func(r Result) bool { return r.Columns != nil || r.Rows != nil }) {
+		return o
+	}
+	o.Results = slices.Clone(o.Results)
+	for i := range o.Results {
+		o.Results[i].Columns, o.Results[i].Rows = nil, nil
+	}
+	return o
+}
