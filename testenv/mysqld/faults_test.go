@@ -2,6 +2,7 @@ package mysqld_test
 
 import (
 	"context"
+	"net"
 	"testing"
 	"time"
 
@@ -26,6 +27,10 @@ func TestCrashAndRestore(t *testing.T) {
 	s.Kill()
 	require.Error(t, db.PingContext(ctx))
 	require.ErrorContains(t, s.Pause(), "not running")
+	squatter, err := net.Listen("tcp", s.Addr())
+	require.NoError(t, err)
+	require.ErrorContains(t, s.Restart(ctx), "another program took the port")
+	require.NoError(t, squatter.Close())
 	require.NoError(t, s.Restart(ctx))
 	assert.Equal(t, "1,2", ids(t, s, name))
 	_, err = db.ExecContext(ctx, "INSERT INTO t VALUES (3)")

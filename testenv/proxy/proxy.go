@@ -119,9 +119,9 @@ func (p *Proxy) Delay(requests, replies time.Duration) {
 	p.locked(func() { p.faults.requestDelay, p.faults.replyDelay = requests, replies })
 }
 
-// DropReplies, while on, discards what the target sends and still delivers what
-// clients send. Turning it off cuts the connections that lost bytes, since TCP
-// never delivers a stream with a hole in it.
+// DropReplies discards what the target sends while it is on, and still delivers
+// what clients send. Turning it off cuts the connections that lost bytes, since
+// TCP never delivers a stream with a hole in it.
 func (p *Proxy) DropReplies(on bool) {
 	p.locked(func() {
 		p.faults.dropReplies = on
