@@ -1,0 +1,23 @@
+version: "3"
+
+tasks:
+  test:
+    desc: Run the tests against real servers
+    cmds:
+      - go test ./... {{.CLI_ARGS}}
+
+  test:servers:
+    desc: Run the tests on MySQL 8.0, 8.4, 9 and MariaDB, installing each on first use
+    cmds:
+      - for: ["8.0", "8.4", "9", mariadb]
+        cmd: LOCKSTEP_MYSQLD= LOCKSTEP_MYSQL_VERSION={{.ITEM}} go test -count=1 ./... {{.CLI_ARGS}}
+
+  lint:
+    desc: Run go vet and golangci-lint, installing it on first use
+    cmds:
+      - .ci/lint
+
+  bench:
+    desc: Measure Lockstep beside XA and plain commits
+    cmds:
+      - go run ./cmd/lockstep bench {{.CLI_ARGS}}
