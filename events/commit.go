@@ -105,6 +105,9 @@ type Report struct {
 	// Results has an entry for each of the intent's statements on this shard
 	// that passed, in order, up to the first that did not.
 	Results []Result
+	// Generated has the indexes of the Results whose LastInsertID the server
+	// drew. A replay must draw the same.
+	Generated []int
 	// Failure is set if a statement failed, or was refused (CodeInvalid).
 	Failure *Error
 	// Stored is set if the id has a row already; then nothing ran.

@@ -74,6 +74,7 @@ func (r *Result) code(c *codec) {
 func (r *Report) code(c *codec) {
 	number(c, &r.Intent)
 	list(c, &r.Results, (*Result).code)
+	list(c, &r.Generated, eachNumber)
 	optional(c, &r.Failure, (*Error).code)
 	optional(c, &r.Stored, (*Stored).code)
 }

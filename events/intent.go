@@ -39,6 +39,12 @@ type Statement struct {
 	ExpectRows *uint64 `json:"expect_rows,omitzero"`
 }
 
+// Expect returns the statement with ExpectRows set.
+func (s Statement) Expect(rows uint64) Statement {
+	s.ExpectRows = &rows
+	return s
+}
+
 // Shards lists the shards that the intent names, sorted, each once.
 func (in *Intent) Shards() []string {
 	shards := make([]string, 0, 2)

@@ -1,0 +1,99 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/projector"
+)
+
+const (
+	// archiveSize is how many groups are kept: resent intents come in runs.
+	archiveSize = 16
+	// recallTime outlasts a caller, so that its next request finds the group kept.
+	recallTime = 30 * time.Second
+)
+
+// archive reads the results of intents that committed earlier back from the log.
+type archive struct {
+	log   *eventlog.Log
+	reads singleflight.Group
+
+	mu     sync.Mutex
+	recent []*projector.Group
+}
+
+// results gives nil if the log no longer has them.
+func (a *archive) results(ctx context.Context, stored *events.Stored) ([]events.Result, error) {
+	if g := a.kept(stored.Round); g != nil {
+		return g.Results(stored.Intent), nil
+	}
+	read := a.reads.DoChan(stored.Round.String(), func() (any, error) { return a.recall(stored.Round) })
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case r := <-read:
+		if errors.Is(r.Err, events.ErrHole) {
+			return nil, nil
+		}
+		if r.Err != nil {
+			return nil, r.Err
+		}
+		return r.Val.(*projector.Group).Results(stored.Intent), nil
+	}
+}
+
+func (a *archive) kept(round events.Round) *projector.Group {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if i := slices.IndexFunc(a.recent, func(g *projector.Group) bool { return g.Round == round }); i >= 0 {
+		return a.recent[i]
+	}
+	return nil
+}
+
+func (a *archive) recall(round events.Round) (*projector.Group, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), recallTime)
+	defer cancel()
+	record, err := a.log.Record(ctx, round.GTID)
+	if err != nil {
+		return nil, err
+	}
+	g := projector.Recall(record, round)
+	if g == nil {
+		return nil, events.ErrReplaced
+	}
+	for i := range g.Parts {
+		if g.Parts[i].Vote, err = a.vote(ctx, round, g.Parts[i].Shard); err != nil {
+			return nil, err
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.recent = append(slices.Delete(a.recent, 0, max(len(a.recent)+1-archiveSize, 0)), g)
+	return g, nil
+}
+
+// vote needs no fold: only the shard's owner at the group's position ever votes on it.
+func (a *archive) vote(ctx context.Context, round events.Round, shard string) (*events.Vote, error) {
+	topic := (&events.Vote{Shard: shard}).Topic()
+	for seq := round.GTID.Seq(); ; {
+		m, err := a.log.Next(ctx, seq+1, topic)
+		if err != nil {
+			return nil, err
+		}
+		for _, event := range m.Events {
+			if vote, ok := event.(*events.Vote); ok && vote.Round == round {
+				return vote, nil
+			}
+		}
+		seq = m.Seq
+	}
+}

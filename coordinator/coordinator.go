@@ -1,0 +1,144 @@
+// Package coordinator serves Lockstep's NATS subjects: it takes intents, drives
+// them through the log, and answers. Its decisions are made in package protocol.
+package coordinator
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/lockstep/lockstep/coordinator/protocol"
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/config"
+)
+
+// drainTime is how long a coordinator that is stopping works on what it has.
+const drainTime = 3 * time.Second
+
+// maxErrands bounds the answers that wait for a shard or for old log messages.
+const maxErrands = 4096
+
+// Coordinator is the coordinator role. Any number may run.
+type Coordinator struct {
+	config   *config.Config
+	conn     *nats.Conn
+	log      *eventlog.Log
+	appender *eventlog.Appender
+	logger   *slog.Logger
+	archive  *archive
+	errands  *semaphore.Weighted
+	// life ends when Run returns, which is a drain later than its context.
+	life context.Context
+	end  context.CancelFunc
+
+	mu      sync.Mutex
+	machine *protocol.Machine
+	space   space
+	open    bool
+}
+
+// New makes a coordinator that reads the feed, which must not be running yet.
+func New(cfg *config.Config, conn *nats.Conn, feed *eventlog.Feed, logger *slog.Logger) *Coordinator {
+	c := &Coordinator{
+		config: cfg, conn: conn, log: feed.Log, appender: feed.Log.NewAppender(logger), logger: logger,
+		archive: &archive{log: feed.Log}, errands: semaphore.NewWeighted(maxErrands),
+	}
+	c.life, c.end = context.WithCancel(context.Background())
+	c.machine = protocol.New(time.Now(), protocol.Config{
+		Writer: c.appender.ID, Origin: feed.Origin, Head: feed.Head, IntentTime: cfg.Limits.IntentTime,
+		CheckpointEvery: protocol.CheckpointEvery, Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
+	})
+	feed.Subscribe(func(m *events.Message) {
+		c.step(func(now time.Time) {
+			c.machine.SetLogFull(c.space.grow(m))
+			c.machine.Read(now, m)
+		})
+	})
+	return c
+}
+
+// step gives the machine an input, and does what it asks. Inputs come on their
+// own goroutines: handing them to a loop would add a wake-up to every hop.
+func (c *Coordinator) step(input func(now time.Time)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	input(time.Now())
+	effects := c.machine.Effects()
+	for i := range effects.Answers {
+		c.answer(&effects.Answers[i])
+	}
+	c.appender.Append(effects.Append...)
+}
+
+// ask reads from the machine.
+func ask[T any](c *Coordinator, read func(*protocol.Machine) T) T {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return read(c.machine)
+}
+
+// Ready reports whether the coordinator takes intents.
+func (c *Coordinator) Ready() bool {
+	return ask(c, func(m *protocol.Machine) bool { return c.open && m.CaughtUp() })
+}
+
+// Run serves until ctx ends, and then finishes the intents that it holds.
+func (c *Coordinator) Run(ctx context.Context) error {
+	var work sync.WaitGroup
+	defer work.Wait()
+	defer c.end()
+	written := make(chan struct{})
+	work.Go(func() { c.appender.Run(c.life); close(written) })
+	work.Go(c.tick)
+	work.Go(c.watchSpace)
+	work.Go(c.trim)
+
+	beats, err := eventlog.Listen(c.conn, c.log.Name, func(beat *events.Beat) {
+		c.step(func(now time.Time) { c.machine.Hear(now, beat) })
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = beats.Unsubscribe() }()
+	if err := c.takeIntents(ctx); err != nil {
+		return err
+	}
+
+	deadline := time.Now().Add(drainTime)
+	for !ask(c, (*protocol.Machine).Idle) && time.Now().Before(deadline) {
+		time.Sleep(protocol.TickInterval)
+	}
+	c.step(func(time.Time) { c.machine.Leave() })
+	c.appender.Close()
+	select {
+	case <-written:
+	case <-time.After(time.Second):
+	}
+	// Callers that miss their answer ask again.
+	_ = c.conn.FlushTimeout(time.Second)
+	return nil
+}
+
+func (c *Coordinator) tick() {
+	c.every(protocol.TickInterval, func() { c.step(c.machine.Tick) })
+}
+
+// every calls do now, and then at each interval for as long as the coordinator lives.
+func (c *Coordinator) every(interval time.Duration, do func()) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for {
+		do()
+		select {
+		case <-ticker.C:
+		case <-c.life.Done():
+			return
+		}
+	}
+}

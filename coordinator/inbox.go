@@ -1,0 +1,96 @@
+package coordinator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/lockstep/lockstep/coordinator/protocol"
+	"github.com/lockstep/lockstep/events/eventlog"
+)
+
+const (
+	// redeliverAfter is how soon an intent goes to another coordinator. One that
+	// is merely slow gets it again, which is harmless.
+	redeliverAfter = 3 * time.Second
+	maxInbox       = 4 << 20 // intents
+	maxDelivered   = 64 << 10
+	// inboxBacklog leaves most of the queue to requests, whose callers are waiting.
+	inboxBacklog = 2048
+)
+
+// openInbox makes the stream in which published intents wait for their outcome.
+func (c *Coordinator) openInbox(ctx context.Context) (jetstream.Consumer, error) {
+	js, err := jetstream.New(c.conn)
+	if err != nil {
+		return nil, err
+	}
+	var consumer jetstream.Consumer
+	err = eventlog.Persist(ctx, c.logger, func(ctx context.Context) error {
+		extent, err := c.log.Extent(ctx)
+		if err != nil {
+			return err
+		}
+		stream, err := eventlog.EnsureStream(ctx, js, jetstream.StreamConfig{
+			Name:        c.log.Name.IntentStream(),
+			Description: "Intents that have no outcome yet.",
+			Subjects:    []string{c.log.Name.Intents()},
+			Retention:   jetstream.WorkQueuePolicy,
+			Replicas:    c.config.NATS.Replicas,
+			MaxMsgs:     maxInbox,
+			MaxBytes:    int64(extent.Limit / 8),
+		})
+		if err != nil {
+			return err
+		}
+		consumer, err = stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
+			Durable: queueGroup, AckPolicy: jetstream.AckExplicitPolicy, AckWait: redeliverAfter, MaxAckPending: maxDelivered,
+		})
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("open stream %s: %w", c.log.Name.IntentStream(), err)
+	}
+	return consumer, nil
+}
+
+// readInbox submits published intents until ctx ends. Each stays in the stream
+// until its outcome has been sent.
+func (c *Coordinator) readInbox(ctx context.Context, consumer jetstream.Consumer) {
+	for ctx.Err() == nil {
+		err := c.pull(ctx, consumer)
+		if ctx.Err() != nil {
+			return
+		}
+		if !errors.Is(err, jetstream.ErrNoHeartbeat) {
+			c.logger.Warn("cannot read published intents; still trying", "error", err)
+			time.Sleep(time.Second)
+		}
+		if reopened, err := c.openInbox(ctx); err == nil {
+			consumer = reopened
+		}
+	}
+}
+
+func (c *Coordinator) pull(ctx context.Context, consumer jetstream.Consumer) error {
+	messages, err := consumer.Messages(
+		jetstream.PullMaxMessagesWithBytesLimit(1024, 8<<20),
+		jetstream.PullExpiry(2*time.Second), jetstream.PullHeartbeat(500*time.Millisecond))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	for {
+		msg, err := messages.Next(jetstream.NextContext(ctx))
+		if err != nil {
+			return err
+		}
+		c.submit(msg.Data(), protocol.Caller{Reply: msg.Reply(), Queued: true})
+		for ask(c, (*protocol.Machine).Backlog) > inboxBacklog && ctx.Err() == nil {
+			time.Sleep(time.Millisecond)
+		}
+	}
+}

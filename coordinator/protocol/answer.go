@@ -1,0 +1,145 @@
+package protocol
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/projector"
+)
+
+const (
+	// patience is how long a caller waits before it is told pending. It leaves
+	// room within the 10 s in which every request is answered.
+	patience = 8 * time.Second
+	// keepUnwanted is how long an intent that cannot run is kept after its last request.
+	keepUnwanted  = time.Minute
+	sweepInterval = 250 * time.Millisecond
+)
+
+func pending(id string, why *events.Error) events.Outcome {
+	return events.Outcome{ID: id, State: events.StatePending, Error: why}
+}
+
+// answer is an entry's last.
+func (m *Machine) answer(e *entry, a Answer) {
+	a.Callers = m.queue.remove(e)
+	m.out.Answers = append(m.out.Answers, a)
+}
+
+func (m *Machine) answerStored(e *entry, stored *events.Stored) {
+	a := Answer{Outcome: projector.StoredOutcome(&e.Transaction, stored)}
+	if a.Outcome.State == events.StateCommitted {
+		a.Earlier = stored
+	}
+	m.answer(e, a)
+}
+
+// settled reports whether every shard has the commit that wrote a home row.
+func (m *Machine) settled(stored *events.Stored) bool {
+	f := m.flights[stored.Round.GTID]
+	return stored.Round.GTID.Seq() <= m.state.Seq && (f == nil || f.finished)
+}
+
+// sweep answers the callers that have waited long enough, or that wait for an
+// operator. Their intents go on.
+func (m *Machine) sweep() {
+	if m.now.Sub(m.swept) < sweepInterval {
+		return
+	}
+	m.swept = m.now
+	failed := m.failed()
+	m.answerWaiting(func(e *entry) (events.Outcome, bool) {
+		if outcome, ok := failed[e.Transaction.Digest]; ok {
+			return outcome, true
+		}
+		if m.now.Sub(e.asked) < patience {
+			return events.Outcome{}, false
+		}
+		return m.unfinished(e), true
+	})
+}
+
+// Leave tells every caller to ask again.
+func (m *Machine) Leave() {
+	m.answerWaiting(func(e *entry) (events.Outcome, bool) {
+		return pending(e.Transaction.ID, &events.Error{Code: events.CodeUnavailable, Message: "the coordinator is stopping"}), true
+	})
+	m.queue.waiting = nil
+	m.flushReleases()
+}
+
+func (m *Machine) answerWaiting(outcomeOf func(*entry) (events.Outcome, bool)) {
+	due := map[events.Digest]events.Outcome{}
+	for digest, e := range m.queue.entries {
+		if len(e.callers) == 0 {
+			continue
+		}
+		if outcome, ok := outcomeOf(e); ok {
+			due[digest] = outcome
+		}
+	}
+	// Sorted, so that a seed replays the same run.
+	for _, digest := range slices.SortedFunc(maps.Keys(due), func(a, b events.Digest) int { return slices.Compare(a[:], b[:]) }) {
+		m.out.Answers = append(m.out.Answers, Answer{Outcome: due[digest], Callers: m.queue.takeCallers(m.queue.entries[digest])})
+	}
+}
+
+// unfinished says why an entry has no outcome yet.
+func (m *Machine) unfinished(e *entry) events.Outcome {
+	why := m.firstUnavailable(e.Shards)
+	switch {
+	case why != nil:
+	case e.flight != nil || e.stored != nil:
+		why = stillRunning()
+	default:
+		why = &events.Error{Code: events.CodeOverloaded, Message: "the intent is waiting for its turn"}
+	}
+	return pending(e.Transaction.ID, why)
+}
+
+func stillRunning() *events.Error {
+	return &events.Error{Code: events.CodeUnavailable, Message: "the intent is under way"}
+}
+
+func (m *Machine) firstUnavailable(shards []string) *events.Error {
+	for _, shard := range shards {
+		if beat := m.latest(shard); beat.Health != events.Serving {
+			message := fmt.Sprintf("shard %s is %s", shard, beat.Health)
+			if beat.Detail != "" {
+				message += ": " + beat.Detail
+			}
+			return &events.Error{Code: events.CodeUnavailable, Shard: shard, Message: message}
+		}
+	}
+	return nil
+}
+
+// failure is what a shard that cannot apply the group says, or nil.
+func (m *Machine) failure(gtid events.Position) *events.Error {
+	for _, shard := range m.state.Shards() {
+		if f := shard.Failure; f != nil && f.GTID == gtid {
+			return &events.Error{Code: f.Code, Shard: f.Shard, Message: f.Evidence}
+		}
+	}
+	return nil
+}
+
+// failed gives the outcomes of the intents in open groups that need an operator.
+func (m *Machine) failed() map[events.Digest]events.Outcome {
+	outcomes := map[events.Digest]events.Outcome{}
+	for _, shard := range m.state.Shards() {
+		if shard.Failure == nil || m.state.Group(shard.Failure.GTID) == nil {
+			continue
+		}
+		why := m.failure(shard.Failure.GTID)
+		for member := range m.state.Group(shard.Failure.GTID).Members() {
+			if member.Ends() {
+				outcomes[member.Transaction.Digest] = events.Outcome{ID: member.Transaction.ID, State: events.StateFailed, Error: why}
+			}
+		}
+	}
+	return outcomes
+}

@@ -1,0 +1,180 @@
+package protocol
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// flight is what the coordinator keeps beside an open group, its own or not.
+type flight struct {
+	group *projector.Group // nil until the group is read from the log
+	own   bool
+	lane  events.Lane
+	// entries are an own group's intents, in its order, until they are answered.
+	entries []*entry
+
+	// began is when this coordinator saw the round open, and due when it first
+	// saw that the group's owner had something to do.
+	began, due time.Time
+	decided    bool
+	// hinted has the shards whose heartbeats say that they have applied.
+	hinted    []string
+	finished  bool
+	releasing bool
+}
+
+func (m *Machine) opened(g *projector.Group) {
+	f := &flight{lane: g.Spec.Lane}
+	if sent := m.sent[g.Spec.Ref]; sent != nil && g.Owner == m.config.Writer {
+		f = sent
+		delete(m.sent, g.Spec.Ref)
+	} else if f.lane == events.SoloLane {
+		// A second copy would block the main lane on the first one's home row.
+		m.busy[g.Spec.Transactions[0].ID]++
+	}
+	f.group, f.began = g, m.now
+	m.flights[g.GTID()] = f
+	m.unsaved.work = true
+}
+
+func (m *Machine) retried(f *flight) {
+	f.began, f.due, f.decided = m.now, time.Time{}, false
+}
+
+// verdict is the decision that the round is ready for, or nil.
+func verdict(g *projector.Group) *events.Decision {
+	d := g.Judge()
+	if d != nil && d.Verdict == events.Commit && slices.ContainsFunc(g.Parts, func(p projector.Part) bool { return !p.Ready() }) {
+		return nil
+	}
+	return d
+}
+
+func (m *Machine) decideIfDue(f *flight) {
+	if d := verdict(f.group); d != nil {
+		m.decide(f, d)
+	}
+}
+
+func (m *Machine) decide(f *flight, d *events.Decision) {
+	if f.decided {
+		return
+	}
+	f.decided = true
+	m.append(d)
+	m.flushReleases()
+	// The next group travels to the shards while they commit this one.
+	if d.Verdict == events.Commit {
+		m.yield(f)
+	}
+}
+
+func (m *Machine) yield(f *flight) {
+	if m.leading == f {
+		m.leading = nil
+	}
+}
+
+func (m *Machine) committed(f *flight) {
+	f.due = time.Time{}
+	m.yield(f)
+	m.finishIfApplied(f)
+}
+
+func (m *Machine) applied(f *flight) {
+	if m.finishIfApplied(f); f.own && f.group.Applied() {
+		m.release(f)
+	}
+}
+
+// finishIfApplied answers the callers once every shard has the commit.
+func (m *Machine) finishIfApplied(f *flight) {
+	if f.finished || !f.group.Committed() {
+		return
+	}
+	for _, part := range f.group.Parts {
+		if !part.Applied && !slices.Contains(f.hinted, part.Shard) {
+			return
+		}
+	}
+	m.queue.retry(m.finish(f))
+}
+
+func (m *Machine) aborted(f *flight, cause events.Event) {
+	size := len(f.entries)
+	d, decided := cause.(*events.Decision)
+	split := decided && d.Verdict == events.Split
+	isolating := slices.ContainsFunc(f.group.Plan, func(x events.Exclusion) bool { return x.Fate == events.FateIsolated })
+	again := m.finish(f)
+	for _, e := range again {
+		if split {
+			e.limit = max(size/2, 1)
+		} else if !isolating {
+			// Nothing was learnt, so the same group at once would meet the same end.
+			e.retryAt = m.now.Add(TickInterval / 2)
+		}
+	}
+	m.queue.retry(again)
+	m.yield(f)
+	m.forget(f)
+}
+
+// finish answers what an ended group settled, and gives the entries that must run again.
+func (m *Machine) finish(f *flight) (again []*entry) {
+	f.finished = true
+	if !f.own {
+		if f.lane == events.SoloLane {
+			m.free(f.group.Spec.Transactions[0].ID)
+		}
+		return nil
+	}
+	if f.lane == events.SoloLane {
+		m.solos--
+	}
+	for member := range f.group.Members() {
+		e := f.entries[member.Intent]
+		e.flight = nil
+		m.free(e.Transaction.ID)
+		outcome, ended := f.group.Outcome(member)
+		switch {
+		case !ended:
+			e.solo = e.solo || member.Fate == events.FateIsolated
+			again = append(again, e)
+		case member.Stored == nil:
+			m.answer(e, Answer{Outcome: outcome})
+		case m.settled(member.Stored):
+			m.answerStored(e, member.Stored)
+		default:
+			e.stored = member.Stored
+			m.queue.park(e)
+		}
+	}
+	f.entries = nil
+	return again
+}
+
+func (m *Machine) free(id string) {
+	if m.busy[id] > 1 {
+		m.busy[id]--
+	} else {
+		delete(m.busy, id)
+	}
+}
+
+func (m *Machine) forget(f *flight) { delete(m.flights, f.group.GTID()) }
+
+// release rides along with the next decision or tick: nobody waits for it.
+func (m *Machine) release(f *flight) {
+	if !f.releasing {
+		f.releasing = true
+		m.releases = append(m.releases, &events.Release{GTID: f.group.GTID()})
+	}
+}
+
+func (m *Machine) flushReleases() {
+	m.out.Append = append(m.out.Append, m.releases...)
+	m.releases = nil
+}

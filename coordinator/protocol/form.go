@@ -1,0 +1,147 @@
+package protocol
+
+import (
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+)
+
+// Bounds on a group. They keep each of its events within one message; an intent
+// that is larger on its own goes alone.
+const (
+	maxGroupIntents    = 1024
+	maxGroupBytes      = 512 << 10
+	maxGroupStatements = events.MaxStatements
+)
+
+// maxSolos is how many intents a coordinator runs in lanes of their own.
+const maxSolos = 32
+
+// Submit takes a request. One for an intent that is under way joins it.
+func (m *Machine) Submit(now time.Time, r *Request) {
+	m.now = now
+	e := m.queue.entries[r.Transaction.Digest]
+	switch {
+	case m.queue.load.over(1):
+		m.refuse(r, "the coordinator's queue is full")
+		return
+	case e == nil && m.logFull:
+		m.refuse(r, "the log is nearly full; raise nats.max_log_size or lower retention.log")
+		return
+	case e == nil:
+		e = m.queue.add(r)
+	}
+	// The intent is begun if any of its requests allows that.
+	if r.NotAfter.IsZero() || !e.NotAfter.IsZero() && r.NotAfter.After(e.NotAfter) {
+		e.NotAfter = r.NotAfter
+	}
+	m.queue.addCaller(now, e, r.Caller)
+}
+
+func (m *Machine) refuse(r *Request, why string) {
+	outcome := pending(r.Transaction.ID, &events.Error{Code: events.CodeOverloaded, Message: why})
+	m.out.Answers = append(m.out.Answers, Answer{Outcome: outcome, Callers: []Caller{r.Caller}})
+}
+
+// form makes the next group once the last is decided. What arrives meanwhile
+// gathers, so groups grow with load and nothing waits on a timer.
+func (m *Machine) form() {
+	if m.leading != nil || len(m.queue.waiting) == 0 {
+		return
+	}
+	var group draft
+	up := map[string]bool{}
+	taken := 0
+	for _, e := range m.queue.waiting {
+		if !m.canRun(e, up) {
+			m.park(e)
+		} else if e.solo {
+			m.busy[e.Transaction.ID]++
+			m.solos++
+			m.send(events.SoloLane, []*entry{e})
+		} else if group.add(e) {
+			m.busy[e.Transaction.ID]++
+		} else {
+			break
+		}
+		taken++
+	}
+	clear(m.queue.waiting[:taken])
+	m.queue.waiting = m.queue.waiting[taken:]
+	if len(group.entries) > 0 {
+		m.leading = m.send(events.MainLane, group.entries)
+	}
+}
+
+// canRun reports whether an entry may join a group now; up caches the shards' health.
+func (m *Machine) canRun(e *entry, up map[string]bool) bool {
+	if e.stored != nil || m.now.Before(e.retryAt) || m.busy[e.Transaction.ID] > 0 || e.solo && m.solos >= maxSolos {
+		return false
+	}
+	for _, shard := range e.Shards {
+		serving, known := up[shard]
+		if !known {
+			serving = m.latest(shard).Health == events.Serving
+			up[shard] = serving
+		}
+		if !serving {
+			return false
+		}
+	}
+	return true
+}
+
+func (m *Machine) park(e *entry) {
+	switch {
+	case e.stored != nil && m.settled(e.stored):
+		m.answerStored(e, e.stored)
+	case len(e.callers) == 0 && m.now.Sub(e.wanted) > keepUnwanted:
+		m.queue.remove(e)
+	case m.queue.parkedLoad.over(2):
+		m.answer(e, Answer{Outcome: m.unfinished(e)})
+	default:
+		m.queue.park(e)
+	}
+}
+
+// draft is a group being filled.
+type draft struct {
+	entries                  []*entry
+	bytes, statements, limit int
+}
+
+func (d *draft) add(e *entry) bool {
+	if len(d.entries) == 0 {
+		d.limit = e.limit
+	} else if len(d.entries) >= min(d.limit, e.limit) || d.bytes+e.Size > maxGroupBytes ||
+		d.statements+len(e.Transaction.Statements) > maxGroupStatements {
+		return false
+	}
+	d.entries = append(d.entries, e)
+	d.limit = min(d.limit, e.limit)
+	d.bytes += e.Size
+	d.statements += len(e.Transaction.Statements)
+	return true
+}
+
+func (m *Machine) send(lane events.Lane, entries []*entry) *flight {
+	m.lastRef++
+	f := &flight{own: true, lane: lane, entries: entries}
+	group := &events.Group{
+		Ref: m.lastRef, Lane: lane, Clock: m.now.UnixMicro(), Seed: m.config.Rand.Uint64(),
+		Transactions: make([]events.Transaction, len(entries)),
+	}
+	for i, e := range entries {
+		e.flight, group.Transactions[i] = f, e.Transaction
+		if !e.NotAfter.IsZero() && m.now.After(e.NotAfter) {
+			group.Plan = append(group.Plan, events.Exclusion{Intent: i, Fate: events.FateAborted, Error: expired(e.NotAfter)})
+		}
+	}
+	m.sent[group.Ref] = f
+	m.append(group)
+	return f
+}
+
+func expired(notAfter time.Time) *events.Error {
+	return &events.Error{Code: events.CodeExpired, Message: "not begun by " + notAfter.UTC().Format(time.RFC3339Nano)}
+}

@@ -1,0 +1,75 @@
+package protocol
+
+import (
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// Knows gives what the log and the queue say of an id, without asking a shard.
+// A pending outcome may hide a final one that a shard has from before.
+func (m *Machine) Knows(id string) (outcome events.Outcome, known bool) {
+	for _, g := range m.state.Groups() {
+		for member := range g.Members() {
+			if member.Transaction.ID != id {
+				continue
+			}
+			if g.Committed() && member.Ends() {
+				return m.decided(g, member), true
+			}
+			if !m.flights[g.GTID()].finished {
+				outcome, known = m.underWay(id, g), true
+			}
+		}
+	}
+	if known {
+		return outcome, true
+	}
+	for _, e := range m.queue.entries {
+		if e.Transaction.ID == id {
+			return m.unfinished(e), true
+		}
+	}
+	return events.Outcome{}, false
+}
+
+func (m *Machine) decided(g *projector.Group, member projector.Member) events.Outcome {
+	if why := m.failure(g.GTID()); why != nil {
+		return events.Outcome{ID: member.Transaction.ID, State: events.StateFailed, Error: why}
+	}
+	if !m.flights[g.GTID()].finished {
+		return m.underWay(member.Transaction.ID, g)
+	}
+	outcome, _ := g.Outcome(member)
+	return outcome
+}
+
+func (m *Machine) underWay(id string, g *projector.Group) events.Outcome {
+	for _, part := range g.Parts {
+		if why := m.firstUnavailable([]string{part.Shard}); why != nil && !part.Applied {
+			return pending(id, why)
+		}
+	}
+	return pending(id, stillRunning())
+}
+
+// Settle gives the outcome, without results, of an id that has a home row.
+func (m *Machine) Settle(id string, stored *events.Stored) events.Outcome {
+	if why := m.failure(stored.Round.GTID); why != nil {
+		return events.Outcome{ID: id, State: events.StateFailed, Error: why}
+	}
+	if m.settled(stored) {
+		return events.Outcome{ID: id, State: stored.State(), Error: stored.Error}
+	}
+	if g := m.state.Group(stored.Round.GTID); g != nil {
+		return m.underWay(id, g)
+	}
+	return pending(id, stillRunning())
+}
+
+// Unavailable says why a shard cannot be asked, or gives nil.
+func (m *Machine) Unavailable(shard string) *events.Error {
+	if health := m.latest(shard).Health; health == events.Unheard || health == events.Stalled {
+		return nil
+	}
+	return m.firstUnavailable([]string{shard})
+}

@@ -1,0 +1,71 @@
+package protocol
+
+import (
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// Job is work on the shard's server. Each one but Drop and Cancel is answered
+// by a call of Machine.Done. A round has at most one such job under way.
+type Job struct {
+	Kind JobKind
+	// Tenure counts the machine's attempts to own the shard. Connections belong
+	// to one tenure, and news from an earlier one is ignored.
+	Tenure int
+	// Attempt is the round that the job is about, if any.
+	Attempt projector.Attempt
+	// Epoch and Replaces are, for Recover, the takeover's position and its content.
+	Epoch, Replaces events.Position
+	// Floor is for RaiseFloor, and for Connect if the log has never had the shard.
+	Floor *Floor
+
+	ticket int
+}
+
+// JobKind is the type of a Job.
+type JobKind uint8
+
+// The kinds of job.
+const (
+	// Connect finds the primary, checks its settings and binds it to the log.
+	Connect JobKind = iota + 1
+	// Recover calls RecoverShard, and gives Result.Floor.
+	Recover
+	// Execute runs a round and gives Result.Vote. Unless that stalled, the
+	// transaction stays open.
+	Execute
+	// Cancel hastens the end of the round's Execute.
+	Cancel
+	// Ping fails unless the round's transaction is still open.
+	Ping
+	Prepare
+	Commit
+	Rollback
+	RaiseFloor
+	// Drop closes the tenure's connections.
+	Drop
+)
+
+// Result is how a job ended. Any error but a RaiseFloor's ends the tenure.
+type Result struct {
+	Vote  *events.Vote
+	Floor Floor
+	Err   error
+}
+
+// Floor is a checkpoint before which the shard has every commit.
+type Floor struct {
+	At             events.Position
+	Through, Needs uint64
+}
+
+func floorOf(at events.Position, k *events.Checkpoint) Floor {
+	return Floor{At: at, Through: k.Through, Needs: k.Needs()}
+}
+
+// Effects is what the machine wants done.
+type Effects struct {
+	Jobs   []Job
+	Append []events.Event
+	Beat   *events.Beat
+}

@@ -1,0 +1,174 @@
+// Package protocol is the participant without its I/O. Log messages, the ends
+// of jobs, heartbeats and the time go in; jobs, events and heartbeats come out.
+//
+// A participant claims its shard with a takeover, recovers, and then runs the
+// rounds that the log holds. Whatever goes wrong with the server, it drops its
+// connections and starts over, so there is one path to get right.
+package protocol
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// TickInterval is how often Tick should be called.
+const TickInterval = 50 * time.Millisecond
+
+// stallAfter is how long a job that should be instant may take before the
+// shard asks to be left out of new groups.
+const stallAfter = 500 * time.Millisecond
+
+// Config is what a Machine needs to know.
+type Config struct {
+	Shard  string
+	Writer events.WriterID
+	Origin *events.Origin
+	// Head is the message that the machine must have read before it acts.
+	Head uint64
+}
+
+// Machine is one participant's state.
+type Machine struct {
+	config Config
+	state  *projector.State
+	pulse  *projector.Pulse
+	now    time.Time
+	out    Effects
+
+	phase  phase
+	tenure int
+	// epoch is the latest that this participant has had.
+	epoch    events.Position
+	failures int
+	retryAt  time.Time
+	// trouble says why the last tenure ended, and broken that it needs an operator.
+	trouble string
+	broken  bool
+	leaving bool
+
+	runs []*run // in log order
+	// executed counts the runs that have taken all their locks.
+	executed int
+
+	floor   Floor
+	raising bool
+	raiseAt time.Time
+
+	// applied waits for the next tick, and hints for the next beat.
+	applied []events.Event
+	hints   []events.Position
+	waits   []events.Wait
+	beatAt  time.Time
+}
+
+// New makes a participant that stands by.
+func New(now time.Time, config Config) *Machine {
+	return &Machine{config: config, state: projector.Restore(config.Origin), pulse: projector.NewPulse(now), now: now}
+}
+
+// Read takes the log's next message.
+func (m *Machine) Read(now time.Time, msg *events.Message) {
+	m.now = now
+	m.state.Apply(msg, m.changed)
+}
+
+func (m *Machine) changed(c projector.Change) {
+	if c.Kind == projector.TakenOver && c.Shard == m.config.Shard {
+		m.takenOver(c.Record)
+	}
+	if c.Group != nil && m.phase >= recovering && c.Group.Part(m.config.Shard) != nil {
+		m.groupChanged(c.Kind, c.Group)
+	}
+}
+
+// Hear takes a heartbeat.
+func (m *Machine) Hear(now time.Time, beat *events.Beat) {
+	m.now = now
+	m.pulse.Hear(now, beat)
+}
+
+// Done takes the end of a job.
+func (m *Machine) Done(now time.Time, job Job, result Result) {
+	m.now = now
+	switch {
+	case job.Tenure != m.tenure:
+	case job.Kind == RaiseFloor:
+		m.floorRaised(job, result.Err)
+	case result.Err != nil:
+		m.lose(result.Err)
+	case job.Kind == Connect:
+		m.connected()
+	case job.Kind == Recover:
+		m.recovered(result.Floor)
+	default:
+		m.runDone(job, result.Vote)
+	}
+}
+
+// Lost says that a tenure's server is gone, or is no longer the primary.
+func (m *Machine) Lost(now time.Time, tenure int, err error) {
+	if m.now = now; tenure == m.tenure {
+		m.lose(err)
+	}
+}
+
+// Waiting says who waits for whom on a tenure's server.
+func (m *Machine) Waiting(tenure int, waits []events.Wait) {
+	if tenure == m.tenure && !slices.Equal(waits, m.waits) {
+		m.waits, m.beatAt = waits, time.Time{}
+	}
+}
+
+// Tick lets time pass.
+func (m *Machine) Tick(now time.Time) {
+	m.now = now
+	m.pulse.Tick(now)
+	m.flushApplied()
+}
+
+// Leave makes the participant take no new round.
+func (m *Machine) Leave() { m.leaving, m.beatAt = true, time.Time{} }
+
+// Idle reports whether no round has begun and not ended, and all is reported.
+func (m *Machine) Idle() bool {
+	return len(m.applied) == 0 && !slices.ContainsFunc(m.runs, func(r *run) bool { return r.begun })
+}
+
+// Ready reports whether the participant serves, or stands by for one that is there.
+func (m *Machine) Ready() bool {
+	if m.phase == standby && !m.owner() && m.caughtUp() {
+		health := m.ownerHealth()
+		return health == events.Serving || health == events.Stalled || health == events.Recovering
+	}
+	return m.phase == serving && !m.leaving
+}
+
+// Serving gives the tenure whose server is in line with the log, if there is one.
+func (m *Machine) Serving() (tenure int, ok bool) { return m.tenure, m.phase == serving }
+
+// Effects hands over all that is to be done.
+func (m *Machine) Effects() Effects {
+	switch {
+	case m.phase == standby && m.vacant() && !m.now.Before(m.retryAt):
+		m.connect()
+	case m.phase == serving:
+		m.advance()
+		m.raiseFloor()
+	}
+	m.beat()
+	out := m.out
+	m.out = Effects{}
+	return out
+}
+
+func (m *Machine) start(job Job) {
+	job.Tenure = m.tenure
+	m.out.Jobs = append(m.out.Jobs, job)
+}
+
+func (m *Machine) append(event events.Event) { m.out.Append = append(m.out.Append, event) }
+
+func (m *Machine) caughtUp() bool { return m.state.Seq >= m.config.Head }

@@ -1,0 +1,81 @@
+package protocol
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+)
+
+// reportApplied tells coordinators at once, and the log with the next tick:
+// there it would only delay the next group's append.
+func (m *Machine) reportApplied(gtid events.Position) {
+	m.applied = append(m.applied, &events.Applied{Shard: m.config.Shard, Epoch: m.epoch, GTID: gtid})
+	m.hints = append(m.hints, gtid)
+}
+
+func (m *Machine) flushApplied() {
+	m.out.Append = append(m.out.Append, m.applied...)
+	m.applied = nil
+}
+
+func (m *Machine) beat() {
+	// A beat that is due just after a tick should not wait for the next.
+	if !m.owner() || len(m.hints) == 0 && m.now.Sub(m.beatAt) < events.BeatInterval-TickInterval/2 {
+		return
+	}
+	beat := &events.Beat{Shard: m.config.Shard, Epoch: m.epoch, Applied: m.hints, Waits: m.waits}
+	beat.Health, beat.Detail = m.health()
+	m.out.Beat, m.hints, m.beatAt = beat, nil, m.now
+}
+
+func (m *Machine) health() (events.Health, string) {
+	switch {
+	case m.leaving:
+		return events.Down, "its participant is stopping"
+	case m.broken:
+		return events.Broken, m.trouble
+	case m.phase == claiming || m.phase == recovering:
+		return events.Recovering, m.blocker()
+	case m.phase != serving:
+		return events.Down, m.trouble
+	case slices.ContainsFunc(m.runs, m.stalled):
+		return events.Stalled, "the server is slow to end a transaction"
+	}
+	return events.Serving, ""
+}
+
+func (m *Machine) stalled(r *run) bool {
+	return r.job != 0 && r.job != Execute && m.now.Sub(r.jobAt) > stallAfter
+}
+
+func (m *Machine) blocker() string {
+	if len(m.waits) == 0 {
+		return ""
+	}
+	return "the replay of group " + m.waits[0].Waiter.String() + " waits for a lock held by " + m.waits[0].Outsider
+}
+
+// raiseFloor moves the floor to the latest checkpoint, once all before it is applied.
+func (m *Machine) raiseFloor() {
+	next := floorOf(m.state.CheckpointAt, m.state.Checkpoint)
+	if m.raising || next.Through <= m.floor.Through || m.now.Before(m.raiseAt) ||
+		slices.ContainsFunc(m.runs, func(r *run) bool { return r.decidedAt != 0 && r.decidedAt.Seq() <= next.Through }) {
+		return
+	}
+	m.raising = true
+	m.start(Job{Kind: RaiseFloor, Floor: new(next)})
+}
+
+func (m *Machine) floorRaised(job Job, err error) {
+	if m.raising = false; err != nil {
+		m.raiseAt = m.now.Add(time.Second)
+		return
+	}
+	m.floor = *job.Floor
+	m.reportFloor()
+}
+
+func (m *Machine) reportFloor() {
+	m.append(&events.Floor{Shard: m.config.Shard, Epoch: m.epoch, Needs: m.floor.Needs})
+}

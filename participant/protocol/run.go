@@ -1,0 +1,132 @@
+package protocol
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// run is one round on this shard, from its place in the log to its commit or rollback.
+type run struct {
+	attempt projector.Attempt
+	begun   bool
+	// job is the one under way, since jobAt, or zero.
+	job   JobKind
+	jobAt time.Time
+
+	vote  *events.Vote
+	voted bool
+	// clean says that every shard has voted, and that nothing failed.
+	clean    bool
+	prepared bool
+
+	aborted   bool
+	cancelled bool
+	decidedAt events.Position // of the commit
+
+	proof
+}
+
+func (r *run) solo() bool { return r.attempt.Spec.Lane == events.SoloLane }
+
+// open reports whether the run has a transaction that waits for its end.
+func (r *run) open() bool { return r.vote != nil && r.vote.Stall == events.NoStall }
+
+func (m *Machine) groupChanged(kind projector.ChangeKind, g *projector.Group) {
+	if kind == projector.Opened {
+		m.runs = append(m.runs, &run{attempt: g.Attempt})
+		return
+	}
+	i := slices.IndexFunc(m.runs, func(r *run) bool { return r.attempt.Round.GTID == g.GTID() && !r.aborted })
+	if i < 0 {
+		return // it is older than the epoch, and recovery has it
+	}
+	switch r := m.runs[i]; kind {
+	case projector.Voted:
+		if r.voted && r.vote.XA && !r.clean {
+			d := g.Judge()
+			r.clean = d != nil && d.Verdict == events.Commit
+		}
+	case projector.Committed:
+		r.decidedAt = g.DecidedAt
+	case projector.Aborted:
+		r.aborted = true
+	case projector.Retried:
+		r.aborted = true
+		m.runs = slices.Insert(m.runs, i+1, &run{attempt: g.Attempt})
+	}
+}
+
+// advance gives each run its next step.
+func (m *Machine) advance() {
+	m.runs = slices.DeleteFunc(m.runs, func(r *run) bool { return r.aborted && r.job == 0 && !r.open() })
+	for i, r := range m.runs {
+		if r.job == 0 {
+			m.step(r, m.runs[:i])
+		} else if r.job == Execute && r.aborted && r.solo() && !r.cancelled {
+			// A run in a shared lane ends soon by itself, and keeps its connection.
+			r.cancelled = true
+			m.start(Job{Kind: Cancel, Attempt: r.attempt})
+		}
+	}
+}
+
+func (m *Machine) step(r *run, earlier []*run) {
+	if r.vote != nil && !r.voted && !r.aborted && m.proven(r) {
+		r.voted = true
+		m.append(r.vote)
+	}
+	switch {
+	case r.aborted:
+		m.do(r, Rollback)
+	case r.decidedAt != 0:
+		m.do(r, Commit)
+	case !r.begun:
+		if !m.leaving && !slices.ContainsFunc(earlier, r.follows) {
+			r.begun, r.startedAfter = true, m.executed
+			m.do(r, Execute)
+		}
+	case r.clean && !r.prepared:
+		// Change-capture tools read prepared rows, so no round that may yet fail is prepared.
+		m.do(r, Prepare)
+	case m.doubted(r):
+		m.do(r, Ping)
+	}
+}
+
+// follows reports whether r must wait for an earlier run to end.
+func (r *run) follows(earlier *run) bool {
+	if r.solo() {
+		return earlier.attempt.Round.GTID == r.attempt.Round.GTID
+	}
+	return earlier.attempt.Spec.Lane == r.attempt.Spec.Lane
+}
+
+func (m *Machine) do(r *run, kind JobKind) {
+	r.job, r.jobAt = kind, m.now
+	m.start(Job{Kind: kind, Attempt: r.attempt, ticket: m.executed})
+}
+
+func (m *Machine) runDone(job Job, vote *events.Vote) {
+	i := slices.IndexFunc(m.runs, func(r *run) bool { return r.attempt.Round == job.Attempt.Round })
+	r := m.runs[i]
+	r.job = 0
+	switch job.Kind {
+	case Execute:
+		vote.Shard, vote.Epoch, vote.Round = m.config.Shard, m.epoch, r.attempt.Round
+		r.vote = vote
+		m.tookLocks(r)
+	case Ping:
+		r.aliveAfter = job.ticket
+	case Prepare:
+		r.prepared = true
+		m.append(&events.Prepared{Shard: m.config.Shard, Epoch: m.epoch, Round: r.attempt.Round})
+	case Commit:
+		m.reportApplied(r.attempt.Round.GTID)
+		m.runs = slices.Delete(m.runs, i, i+1)
+	case Rollback:
+		m.runs = slices.Delete(m.runs, i, i+1)
+	}
+}

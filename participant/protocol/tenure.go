@@ -1,0 +1,114 @@
+package protocol
+
+import (
+	"errors"
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+)
+
+// phase is how far a tenure has got.
+type phase uint8
+
+const (
+	standby phase = iota
+	connecting
+	claiming // the takeover is on its way to the log
+	recovering
+	serving
+)
+
+const (
+	firstBackoff = 20 * time.Millisecond
+	maxBackoff   = 500 * time.Millisecond
+	// brokenBackoff is how often a failed shard is looked at again, in case an
+	// operator has mended it. Nothing is applied that does not match the log.
+	brokenBackoff = 3 * time.Second
+)
+
+func (m *Machine) logged() events.ShardState { return m.state.Shard(m.config.Shard) }
+
+func (m *Machine) owner() bool { return m.epoch != 0 && m.epoch == m.logged().Epoch }
+
+func (m *Machine) ownerHealth() events.Health { return m.pulse.Latest(m.now, m.logged()).Health }
+
+// vacant reports whether the shard is this participant's to claim.
+func (m *Machine) vacant() bool {
+	if m.leaving || !m.caughtUp() {
+		return false
+	}
+	if m.logged().Epoch == 0 || m.owner() {
+		return true
+	}
+	health := m.ownerHealth()
+	return health == events.Silent || health == events.Down
+}
+
+// connect comes before the claim, so that only who can serve deposes anyone.
+func (m *Machine) connect() {
+	m.phase = connecting
+	job := Job{Kind: Connect}
+	if m.logged().Epoch == 0 {
+		job.Floor = new(floorOf(m.state.CheckpointAt, m.state.Checkpoint))
+	}
+	m.start(job)
+}
+
+func (m *Machine) connected() {
+	if !m.vacant() {
+		m.drop()
+		return
+	}
+	m.phase = claiming
+	m.append(&events.Takeover{Shard: m.config.Shard, Replaces: m.logged().Epoch})
+}
+
+func (m *Machine) takenOver(r events.Record) {
+	m.pulse.Expect(m.now, m.logged())
+	if r.Writer != m.config.Writer {
+		m.drop()
+		return
+	}
+	m.epoch, m.beatAt = r.Position, time.Time{}
+	if m.phase != claiming {
+		m.drop()
+		return
+	}
+	m.phase = recovering
+	m.start(Job{Kind: Recover, Epoch: m.epoch, Replaces: r.Event.(*events.Takeover).Replaces})
+}
+
+func (m *Machine) recovered(floor Floor) {
+	m.phase, m.floor, m.failures, m.trouble, m.broken, m.beatAt = serving, floor, 0, "", false, time.Time{}
+	for _, g := range m.state.Groups() {
+		if part := g.Part(m.config.Shard); part != nil && g.Committed() && !part.Applied {
+			m.reportApplied(g.GTID())
+		}
+	}
+	m.flushApplied()
+	m.reportFloor()
+}
+
+// lose ends the tenure. Prepared transactions may be lost with it, so nothing
+// more runs before the next recovery.
+func (m *Machine) lose(err error) {
+	failure, broken := errors.AsType[*Failure](err)
+	m.trouble, m.broken = err.Error(), broken
+	wait := min(firstBackoff<<min(m.failures, 8), maxBackoff)
+	if m.failures++; broken {
+		wait = brokenBackoff
+		m.append(&events.Failed{Shard: m.config.Shard, Epoch: m.epoch, GTID: failure.GTID, Code: failure.Code, Evidence: failure.Evidence})
+	}
+	m.retryAt = m.now.Add(wait)
+	m.drop()
+}
+
+func (m *Machine) drop() {
+	if m.phase == standby {
+		return
+	}
+	m.start(Job{Kind: Drop})
+	m.flushApplied()
+	m.tenure++
+	m.phase, m.runs, m.waits, m.raising, m.beatAt = standby, nil, nil, false, time.Time{}
+}
