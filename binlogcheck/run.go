@@ -5,9 +5,13 @@ package binlogcheck
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/config"
 )
 
@@ -17,6 +21,8 @@ type Options struct {
 	History string
 	// Follow goes on checking until the context ends, and then reports.
 	Follow bool
+	// SkipLiveRows leaves out the scan of the tables that groups wrote.
+	SkipLiveRows bool
 	// Progress, if set, is called about once a second.
 	Progress func(Progress)
 	// Found, if set, is called with each listed violation as it is found.
@@ -29,11 +35,99 @@ type Progress struct {
 	Message, LastMessage uint64
 	// Transactions counts those that were found committed or aborted.
 	Transactions int
-	Violations   int
+	// RowChanges counts what was read of the binlogs.
+	RowChanges int
+	Violations int
+	// Trouble says why a check that follows is held up. It keeps trying.
+	Trouble string
 }
 
 // Run checks the cluster of cfg; nc must have the right to read the log. It is
 // safe beside a running cluster. An error means that it could not tell.
 func Run(ctx context.Context, cfg *config.Config, nc *nats.Conn, opts Options) (*Report, error) {
-	return nil, errors.ErrUnsupported
+	began := time.Now()
+	if opts.History != "" {
+		if _, err := os.Stat(opts.History); err != nil {
+			return nil, fmt.Errorf("history: %w", err)
+		}
+	}
+	c, err := newChecker(ctx, cfg, nc, opts)
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+	defer c.findings.showProgress(opts.Progress)()
+	if opts.Follow {
+		err = c.follow(ctx)
+	} else {
+		err = c.finish(ctx)
+	}
+	if err = errors.Join(err, c.spillErr()); err != nil {
+		return nil, err
+	}
+	return c.report(time.Since(began)), nil
+}
+
+const (
+	followInterval = 500 * time.Millisecond
+	// sweepRest is how many times as long as a sweep took is left before the next.
+	sweepRest = 10
+	// grace is how long a check that follows may go on once it is told to stop.
+	grace = 7 * time.Second
+)
+
+// follow checks until stop ends, and then once more.
+func (c *checker) follow(stop context.Context) error {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
+	defer cancel()
+	if c.opts.History == "" {
+		defer context.AfterFunc(stop, func() { time.AfterFunc(grace, cancel) })()
+	}
+	var sweepAt time.Time
+	for stop.Err() == nil {
+		err := c.pass(ctx)
+		if began := time.Now(); err == nil && began.After(sweepAt) {
+			err = c.sweep(ctx, false)
+			sweepAt = time.Now().Add(sweepRest * time.Since(began))
+		}
+		if lasting(err) || c.spillErr() != nil {
+			return err
+		}
+		c.findings.heldUp(err)
+		select {
+		case <-stop.Done():
+		case <-time.After(followInterval):
+		}
+	}
+	err := c.finish(ctx)
+	if err != nil && !lasting(err) {
+		c.findings.limit("the last changes were not checked: %v", err)
+		c.cutShort = ctx.Err() == nil
+		return nil
+	}
+	return err
+}
+
+// lastingError is one that following cannot outlast.
+type lastingError struct{ error }
+
+func (e lastingError) Unwrap() error { return e.error }
+
+func lasting(err error) bool {
+	return errors.As(err, new(lastingError)) ||
+		errors.Is(err, events.ErrHole) || errors.Is(err, events.ErrReplaced) || errors.Is(err, events.ErrNewerFormat)
+}
+
+// finish checks all that has happened so far. The history comes first, so that
+// the log that is read next has the decision behind each answer.
+func (c *checker) finish(ctx context.Context) error {
+	if c.opts.History != "" {
+		if err := c.ids.readHistory(ctx, c.opts.History); err != nil {
+			return lastingError{err}
+		}
+	}
+	if err := c.pass(ctx); err != nil {
+		return err
+	}
+	return c.sweep(ctx, true)
 }

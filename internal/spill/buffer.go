@@ -31,7 +31,12 @@ type Buffer struct {
 
 // Add appends a copy of a record.
 func (b *Buffer) Add(record []byte) {
-	if b.tail = AppendBytes(b.tail, record); len(b.tail) >= tailLimit {
+	b.tail = AppendBytes(b.tail, record)
+	b.spill()
+}
+
+func (b *Buffer) spill() {
+	if len(b.tail) >= tailLimit {
 		b.fail(b.flush())
 		b.flushed += int64(len(b.tail))
 		b.tail = b.tail[:0]
@@ -67,12 +72,39 @@ func (b *Buffer) Truncate(size int64) {
 }
 
 // All yields the records in order. Each is valid until the next.
-func (b *Buffer) All() iter.Seq[[]byte] {
+func (b *Buffer) All() iter.Seq[[]byte] { return b.Between(0, b.Size()) }
+
+// Between is All for the records that were added between two calls of Size.
+func (b *Buffer) Between(from, to int64) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		c := b.cursor(0, b.Size(), readAhead)
+		c := b.cursor(from, to, readAhead)
 		for c.next() && yield(c.record) {
 		}
 	}
+}
+
+// read gives up to n bytes in scratch's space, and none after a failure.
+func (b *Buffer) read(scratch []byte, offset int64, n int) []byte {
+	n = int(min(int64(n), b.Size()-offset))
+	p := slices.Grow(scratch[:0], n)[:n]
+	if b.err == nil {
+		_, err := b.ReadAt(p, offset)
+		b.fail(err)
+	}
+	if b.err != nil {
+		return p[:0]
+	}
+	return p
+}
+
+// overwrite replaces bytes that were added in one piece.
+func (b *Buffer) overwrite(p []byte, offset int64) {
+	if offset >= b.flushed {
+		copy(b.tail[offset-b.flushed:], p)
+		return
+	}
+	_, err := b.file.WriteAt(p, offset)
+	b.fail(err)
 }
 
 // ReadAt implements io.ReaderAt.

@@ -35,23 +35,37 @@ func TestBufferKeepsWhatIsNotTruncated(t *testing.T) {
 	require.Equal(t, want, got)
 }
 
-func TestMapGivesTheLastValue(t *testing.T) {
+func TestIndexGivesTheLastValue(t *testing.T) {
+	type pair struct{ A, B uint64 }
+	const keys = 100_000
 	random := rand.New(rand.NewPCG(2, 2))
-	var m Map
-	defer m.Close()
-	want := map[string]string{}
-	for i := range 100_000 {
-		key, value := fmt.Sprint(random.IntN(50_000)), strings.Repeat(fmt.Sprint(i), i%9)
-		want[key] = value
-		m.Put([]byte(key), []byte(value))
+	var x Index[pair]
+	defer x.Close()
+	want := make([]pair, keys)
+	for i := range uint64(keys) {
+		want[i].A = i
+		x.Add(3*i+1, want[i])
+		if i%10 == 0 {
+			old := random.Uint64N(i + 1)
+			want[old].B++
+			x.Update(3*old+1, func(p *pair) { p.B++ })
+		}
 	}
-	for i := range 5000 {
-		got, found := m.Get(fmt.Append(nil, i))
-		value, known := want[fmt.Sprint(i)]
-		require.Equal(t, known, found)
-		require.Equal(t, value, string(got))
+	for range 5000 {
+		key := random.Uint64N(3*keys + 10)
+		got, found := x.Get(key)
+		require.Equal(t, key%3 == 1 && key < 3*keys, found)
+		if found {
+			require.Equal(t, want[key/3], got)
+		}
 	}
-	require.NotNil(t, m.entries.file)
+	var got []pair
+	for _, value := range x.From(3 * 200) {
+		got = append(got, value)
+	}
+	require.NoError(t, x.Err())
+	require.NotNil(t, x.slots.file)
+	require.Equal(t, want[200:], got)
 }
 
 func TestGrouperKeepsEachKeysOrder(t *testing.T) {

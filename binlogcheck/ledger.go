@@ -1,0 +1,108 @@
+package binlogcheck
+
+import (
+	"cmp"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/binlog"
+	"github.com/lockstep/lockstep/internal/spill"
+)
+
+// ledger has, for one shard, an entry for each group that names it.
+type ledger struct {
+	// starts is the position from which the ledger has every group.
+	starts  events.Position
+	entries spill.Index[entry]
+	duties  spill.Buffer
+}
+
+// entry is what is known of a group on one shard.
+type entry struct {
+	// Round is the last one. Decided is the position of its commit.
+	Round            uint32
+	Aborted, Wrote   bool
+	Decided, Applied events.Position
+	Duty             span
+
+	// Reading is the reading of the binlog that the rest is from.
+	Reading uint32
+	Seen    binlog.Ordinal
+	// Lost and Purged give the reason why the group was not seen.
+	Lost, Purged bool
+	// Rows is where the shard has kept the group's changes, if it has.
+	Rows span
+}
+
+// span is a stretch of a spill.Buffer.
+type span struct{ From, To int64 }
+
+// duty is what a group has to do on one shard. For one that is not committed,
+// it has only the members' ids.
+type duty struct {
+	members []member
+	// partners has the other shards that the group writes.
+	partners string
+	counts   counts
+}
+
+// member is a transaction that has statements or its home on the shard.
+type member struct {
+	id     string
+	intent int
+	// The digest is set if the group writes the outcome row here, and the code if that says aborted.
+	digest string
+	code   events.Code
+}
+
+func (d *duty) ids() []string {
+	ids := make([]string, len(d.members))
+	for i, m := range d.members {
+		ids[i] = m.id
+	}
+	return ids
+}
+
+func (l *ledger) store(d *duty) span {
+	record := make([]byte, 0, 64*(1+len(d.members)))
+	record = spill.AppendUint(spill.AppendBytes(record, d.partners), len(d.members))
+	for _, m := range d.members {
+		record = spill.AppendUint(spill.AppendBytes(record, m.id), m.intent)
+		record = spill.AppendBytes(spill.AppendBytes(record, m.digest), m.code)
+	}
+	from := l.duties.Size()
+	l.duties.Add(d.counts.appendTo(record))
+	return span{from, l.duties.Size()}
+}
+
+func (l *ledger) duty(e entry) *duty {
+	d := &duty{}
+	for record := range l.duties.Between(e.Duty.From, e.Duty.To) {
+		f := spill.Fields(record)
+		// The members' fields are cut from one copy.
+		whole := string(record)
+		text := func() string {
+			size := len(f.Bytes())
+			return whole[len(whole)-len(f)-size:][:size]
+		}
+		d.partners = text()
+		d.members = make([]member, f.Uint())
+		for i := range d.members {
+			d.members[i] = member{text(), int(f.Uint()), text(), events.Code(text())}
+		}
+		d.counts.readFrom(&f)
+	}
+	return d
+}
+
+func (l *ledger) get(gtid events.Position) (entry, bool) { return l.entries.Get(uint64(gtid)) }
+
+func (l *ledger) update(gtid events.Position, change func(*entry)) {
+	l.entries.Update(uint64(gtid), change)
+}
+
+func (l *ledger) err() error { return cmp.Or(l.entries.Err(), l.duties.Err()) }
+
+func (l *ledger) close() {
+	l.entries.Close()
+	l.duties.Close()
+}
