@@ -5,6 +5,7 @@ package coordinator
 import (
 	"context"
 	"log/slog"
+	"math"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -49,6 +50,7 @@ func New(cfg *config.Config, conn *nats.Conn, feed *eventlog.Feed, logger *slog.
 		config: cfg, conn: conn, log: feed.Log, appender: feed.Log.NewAppender(logger), logger: logger,
 		archive: &archive{log: feed.Log}, errands: semaphore.NewWeighted(maxErrands),
 	}
+	c.space.extent.Limit = math.MaxUint64
 	c.life, c.end = context.WithCancel(context.Background())
 	c.machine = protocol.New(time.Now(), protocol.Config{
 		Writer: c.appender.ID, Origin: feed.Origin, Head: feed.Head, IntentTime: cfg.Limits.IntentTime,
@@ -99,7 +101,7 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	work.Go(c.watchSpace)
 	work.Go(c.trim)
 
-	beats, err := eventlog.Listen(c.conn, c.log.Name, func(beat *events.Beat) {
+	beats, err := eventlog.Listen(c.conn, c.log.Name.Beat("*"), func(beat *events.Beat) {
 		c.step(func(now time.Time) { c.machine.Hear(now, beat) })
 	})
 	if err != nil {

@@ -30,10 +30,6 @@ func (c *Coordinator) openInbox(ctx context.Context) (jetstream.Consumer, error)
 	}
 	var consumer jetstream.Consumer
 	err = eventlog.Persist(ctx, c.logger, func(ctx context.Context) error {
-		extent, err := c.log.Extent(ctx)
-		if err != nil {
-			return err
-		}
 		stream, err := eventlog.EnsureStream(ctx, js, jetstream.StreamConfig{
 			Name:        c.log.Name.IntentStream(),
 			Description: "Intents that have no outcome yet.",
@@ -41,7 +37,7 @@ func (c *Coordinator) openInbox(ctx context.Context) (jetstream.Consumer, error)
 			Retention:   jetstream.WorkQueuePolicy,
 			Replicas:    c.config.NATS.Replicas,
 			MaxMsgs:     maxInbox,
-			MaxBytes:    int64(extent.Limit / 8),
+			MaxBytes:    c.config.NATS.MaxLogBytes / 8,
 		})
 		if err != nil {
 			return err

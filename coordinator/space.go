@@ -12,13 +12,16 @@ const (
 	spaceInterval = 500 * time.Millisecond
 	// messageOverhead is about what the stream stores beside a message's data.
 	messageOverhead = 64
+	maxReserve      = 256 << 20
 )
 
 // space follows the log's size: measured now and then, and counted in between.
 type space struct{ extent eventlog.Extent }
 
-// full leaves a fifth of the log to the votes and decisions of what was admitted.
-func (s *space) full() bool { return s.extent.Limit > 0 && s.extent.Bytes > s.extent.Limit/5*4 }
+// full leaves a part of the log to the votes and decisions of what was admitted.
+func (s *space) full() bool {
+	return s.extent.Bytes > s.extent.Limit-min(s.extent.Limit/5, maxReserve)
+}
 
 func (s *space) grow(m *events.Message) (full bool) {
 	if m.Seq > s.extent.Last {
@@ -28,22 +31,25 @@ func (s *space) grow(m *events.Message) (full bool) {
 }
 
 func (c *Coordinator) watchSpace() {
-	warned := false
+	var wasFull, wasPurged bool
 	c.every(spaceInterval, func() {
 		extent, err := c.log.Extent(c.life)
 		if err != nil {
 			return // the log's reader and writers report an outage
 		}
-		measured := space{extent}
+		measured, purged := space{extent}, false
 		c.step(func(time.Time) {
-			c.space = measured
+			c.space, purged = measured, c.machine.CaughtUp() && extent.First > max(c.machine.State().Needed(), 1)
 			c.machine.SetLogFull(measured.full())
 		})
-		if measured.full() && !warned {
-			c.logger.Error("the log is nearly full, so no intent is admitted; raise nats.max_log_size or lower retention.log",
+		if measured.full() && !wasFull {
+			c.logger.Error("the log is nearly full, so no intent is admitted; free disk space, raise nats.max_log_size or lower retention.log",
 				"bytes", extent.Bytes, "limit", extent.Limit)
 		}
-		warned = measured.full()
+		if purged && !wasPurged {
+			c.logger.Error("the log was purged of messages that a shard would need after a crash", "first", extent.First)
+		}
+		wasFull, wasPurged = measured.full(), purged
 	})
 }
 

@@ -26,7 +26,7 @@ func (m *Machine) Submit(now time.Time, r *Request) {
 		m.refuse(r, "the coordinator's queue is full")
 		return
 	case e == nil && m.logFull:
-		m.refuse(r, "the log is nearly full; raise nats.max_log_size or lower retention.log")
+		m.refuse(r, "the log is nearly full; free disk space, raise nats.max_log_size or lower retention.log")
 		return
 	case e == nil:
 		e = m.queue.add(r)

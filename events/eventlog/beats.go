@@ -8,9 +8,9 @@ import (
 	"github.com/lockstep/lockstep/events"
 )
 
-// Listen passes on the heartbeats of every shard.
-func Listen(nc *nats.Conn, name events.Name, hear func(*events.Beat)) (*nats.Subscription, error) {
-	sub, err := nc.Subscribe(name.Beat("*"), func(m *nats.Msg) {
+// Listen passes on the heartbeats on a subject.
+func Listen(nc *nats.Conn, subject string, hear func(*events.Beat)) (*nats.Subscription, error) {
+	sub, err := nc.Subscribe(subject, func(m *nats.Msg) {
 		if beat := new(events.Beat); beat.Decode(m.Data) == nil {
 			hear(beat)
 		}

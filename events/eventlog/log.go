@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strconv"
 	"time"
@@ -34,6 +35,8 @@ func holeAt(seq uint64) error {
 type Log struct {
 	Name events.Name
 	ID   events.LogID
+	// Room, if set, says how many more bytes the store can take.
+	Room func() uint64
 
 	js     jetstream.JetStream
 	stream jetstream.Stream
@@ -106,7 +109,7 @@ type Extent struct {
 	// First is above Last when the log is empty.
 	First, Last uint64
 	Bytes       uint64
-	// Limit is the most bytes that it may hold, or 0.
+	// Limit is the most bytes that it may hold.
 	Limit uint64
 }
 
@@ -124,10 +127,14 @@ func (l *Log) Extent(ctx context.Context) (Extent, error) {
 	if c := info.Cluster; c != nil && c.Leader == "" && info.Config.Replicas > 1 {
 		return Extent{}, fmt.Errorf("stream %s has no leader", info.Config.Name)
 	}
-	return Extent{
-		First: max(info.State.FirstSeq, 1), Last: info.State.LastSeq,
-		Bytes: info.State.Bytes, Limit: uint64(max(info.Config.MaxBytes, 0)),
-	}, nil
+	extent := Extent{First: max(info.State.FirstSeq, 1), Last: info.State.LastSeq, Bytes: info.State.Bytes, Limit: math.MaxUint64}
+	if info.Config.MaxBytes > 0 {
+		extent.Limit = uint64(info.Config.MaxBytes)
+	}
+	if l.Room != nil {
+		extent.Limit = min(extent.Limit, extent.Bytes+l.Room())
+	}
+	return extent, nil
 }
 
 // Get reads one message.

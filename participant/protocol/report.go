@@ -46,7 +46,8 @@ func (m *Machine) health() (events.Health, string) {
 }
 
 func (m *Machine) stalled(r *run) bool {
-	return r.job != 0 && r.job != Execute && m.now.Sub(r.jobAt) > stallAfter
+	// An intent with a lane of its own may be large enough to explain it.
+	return r.job != 0 && r.job != Execute && !r.solo() && m.now.Sub(r.jobAt) > stallAfter
 }
 
 func (m *Machine) blocker() string {

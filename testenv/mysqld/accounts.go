@@ -64,7 +64,8 @@ func (s *Server) config(user, password, schema string) *mysql.Config {
 	return config
 }
 
-func (s *Server) openAdmin(schema string) (*sql.DB, error) {
+// OpenAdmin is like Admin, with a default schema. The caller closes it.
+func (s *Server) OpenAdmin(schema string) (*sql.DB, error) {
 	config := s.config(adminUser, s.identity.AdminPassword, schema)
 	config.MultiStatements = true
 	config.Logger = &mysql.NopLogger{} // Broken connections are expected here.

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/lockstep/lockstep/testenv/port"
 )
 
 const (
@@ -28,10 +30,10 @@ var errPortTaken = errors.New("another program took the port")
 func (s *Server) launchOnFreePort(ctx context.Context) (err error) {
 	for range portAttempts {
 		s.release()
-		if s.port, err = reservePort(); err != nil {
+		if s.port, err = port.Reserve(); err != nil {
 			return err
 		}
-		if s.admin, err = s.openAdmin(""); err != nil {
+		if s.admin, err = s.OpenAdmin(""); err != nil {
 			return err
 		}
 		if err = s.launch(ctx); !errors.Is(err, errPortTaken) {
@@ -96,7 +98,7 @@ func poll(ctx context.Context, done func() (bool, error)) error {
 func (s *Server) arguments() []string {
 	args := append(s.build.arguments(s.home.path(dataDir)),
 		"--bind-address=127.0.0.1",
-		fmt.Sprint("--port=", s.port.number),
+		fmt.Sprint("--port=", s.port.Number),
 		fmt.Sprint("--server-id=", s.identity.ServerID),
 		// Relative to the data, since a socket's path is limited to about 100 bytes.
 		"--socket=mysqld.sock",

@@ -47,7 +47,7 @@ func (s *Server) follow(ctx context.Context, opts ReplicaOptions) error {
 			SOURCE_CONNECT_RETRY = 1, SOURCE_RETRY_COUNT = 86400, SOURCE_AUTO_POSITION = 1, GET_SOURCE_PUBLIC_KEY = 1`,
 		`CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = %d, MASTER_USER = '%s', MASTER_PASSWORD = '%s',
 			MASTER_CONNECT_RETRY = 1, MASTER_USE_GTID = slave_pos`,
-	), s.source.port.number, adminUser, s.identity.AdminPassword)
+	), s.source.port.Number, adminUser, s.identity.AdminPassword)
 	if _, err := s.admin.ExecContext(ctx, change); err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func quoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", 
 
 // runScript uses a connection of its own, since a script may change session state.
 func (s *Server) runScript(ctx context.Context, schema, script string) error {
-	db, err := s.openAdmin(schema)
+	db, err := s.OpenAdmin(schema)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,8 @@ import (
 	"os"
 	"slices"
 	"sync"
+
+	"github.com/lockstep/lockstep/testenv/port"
 )
 
 // Options adjusts Start. The zero value is fine.
@@ -37,7 +39,7 @@ type Server struct {
 	flags    []string
 	home     *home
 	identity identity
-	port     *port
+	port     *port.Port
 	admin    *sql.DB
 	source   *Server // set if the server was started as a replica
 
@@ -79,7 +81,7 @@ func start(ctx context.Context, opts Options, id identity) (*Server, error) {
 }
 
 // Addr returns the server's host:port.
-func (s *Server) Addr() string { return s.port.addr() }
+func (s *Server) Addr() string { return s.port.Addr() }
 
 // MariaDB reports whether the server is MariaDB rather than MySQL.
 func (s *Server) MariaDB() bool { return s.build.mariaDB }
@@ -148,6 +150,6 @@ func (s *Server) release() {
 		s.admin.Close()
 	}
 	if s.port != nil {
-		s.port.release()
+		s.port.Release()
 	}
 }

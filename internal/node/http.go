@@ -1,0 +1,43 @@
+package node
+
+import (
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+)
+
+func (n *Node) serveHTTP() (stop func(), err error) {
+	settings := n.config.HTTP
+	if settings.Listen == "" {
+		return func() {}, nil
+	}
+	var secure *tls.Config
+	if settings.TLS.Enabled() {
+		if secure, err = settings.TLS.Load(); err != nil {
+			return nil, err
+		}
+	}
+	listener, err := net.Listen("tcp", settings.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("http.listen: %w; give each process an address of its own, in its config or with --http", err)
+	}
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", n.health)
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug)}
+	go func() { _ = server.Serve(listener) }() // it ends only with Close
+	return func() { server.Close() }, nil
+}
+
+func (n *Node) health(w http.ResponseWriter, _ *http.Request) {
+	if !n.Ready() {
+		http.Error(w, "not serving", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "ok")
+}

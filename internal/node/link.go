@@ -1,0 +1,87 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/bus"
+)
+
+// link is a node's way to the log.
+type link struct {
+	server *bus.Server
+	conn   *nats.Conn
+	feed   *eventlog.Feed
+}
+
+func (l *link) close() {
+	if l.conn != nil {
+		_ = l.conn.FlushTimeout(500 * time.Millisecond) // whoever misses a last message asks again
+		l.conn.Close()
+	}
+	if l.server != nil {
+		l.server.Close()
+	}
+}
+
+// join gives a link to close, even with an error.
+func (n *Node) join(ctx context.Context) (*link, error) {
+	l := new(link)
+	if err := n.connect(ctx, l); err != nil {
+		return l, err
+	}
+	return l, eventlog.Persist(ctx, n.logger, func(ctx context.Context) error {
+		options := eventlog.Options{Replicas: n.config.NATS.Replicas, MaxBytes: n.config.NATS.MaxLogBytes}
+		log, err := eventlog.Create(ctx, l.conn, n.config.Name, options)
+		if err != nil {
+			return err
+		}
+		if l.server != nil {
+			log.Room = l.server.Room
+		}
+		feed, err := log.NewFeed(ctx)
+		if err == nil {
+			l.feed = feed
+		}
+		return err
+	})
+}
+
+func (n *Node) connect(ctx context.Context, l *link) (err error) {
+	if n.roles.Server && n.config.NATS.Embedded() {
+		if l.server, err = bus.StartServer(n.config, n.logger); err == nil {
+			l.conn, err = l.server.Connect("node")
+		}
+		return err
+	}
+	err = n.await(ctx, bus.ErrUnreachable, func() (err error) {
+		l.conn, err = bus.Connect(n.config, "node", n.logger)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return n.await(ctx, bus.ErrMonitorUnreachable, func() error { return bus.CheckSync(ctx, n.config, l.conn) })
+}
+
+// await tries for as long as a server is merely away: processes may start in any order.
+func (n *Node) await(ctx context.Context, away error, try func() error) error {
+	for warned := false; ; warned = true {
+		err := try()
+		if !errors.Is(err, away) {
+			return err
+		}
+		if !warned {
+			n.logger.Warn("waiting for NATS", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}

@@ -1,0 +1,131 @@
+// Package node runs any mix of Lockstep's roles in one process.
+package node
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/lockstep/lockstep/coordinator"
+	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/participant"
+)
+
+// Roles says what a node runs.
+type Roles struct {
+	// Server runs the embedded NATS server, if the config has one.
+	Server      bool
+	Coordinator bool
+	// Shards has a participant for each.
+	Shards []string
+}
+
+// Everything is what `lockstep serve` runs.
+func Everything(cfg *config.Config) Roles {
+	return Roles{Server: true, Coordinator: true, Shards: cfg.ShardNames()}
+}
+
+type role interface {
+	// Run serves until its context ends, and then finishes what it has begun.
+	Run(context.Context) error
+	Ready() bool
+}
+
+// Node is one process's roles.
+type Node struct {
+	config *config.Config
+	roles  Roles
+	logger *slog.Logger
+
+	conn    atomic.Pointer[nats.Conn]
+	running atomic.Pointer[[]role]
+}
+
+// New makes a node.
+func New(cfg *config.Config, roles Roles, logger *slog.Logger) *Node {
+	return &Node{config: cfg, roles: roles, logger: logger}
+}
+
+// Ready reports whether every role is serving or standing by.
+func (n *Node) Ready() bool {
+	roles := n.running.Load()
+	return roles != nil && n.conn.Load().IsConnected() && !slices.ContainsFunc(*roles, func(r role) bool { return !r.Ready() })
+}
+
+// Run serves until ctx ends and the roles have drained, or until one cannot go on.
+func (n *Node) Run(ctx context.Context) error {
+	for _, shard := range n.roles.Shards {
+		if _, ok := n.config.Shards[shard]; !ok {
+			return fmt.Errorf("the config has no shard %q; its shards are %s", shard, strings.Join(n.config.ShardNames(), ", "))
+		}
+	}
+	stopHTTP, err := n.serveHTTP()
+	if err != nil {
+		return err
+	}
+	defer stopHTTP()
+	link, err := n.join(ctx)
+	if ctx.Err() != nil {
+		err = nil
+	}
+	defer link.close()
+	if link.feed == nil {
+		return err
+	}
+	n.conn.Store(link.conn)
+	return n.run(ctx, link.feed, n.stages(link))
+}
+
+// stages lists the roles in the order in which they stop: each needs those after it.
+func (n *Node) stages(link *link) [][]role {
+	var front, participants []role
+	// Participants read each message first, as their work takes longest.
+	for _, shard := range n.roles.Shards {
+		participants = append(participants, participant.New(n.config, shard, link.conn, link.feed, n.logger))
+	}
+	if n.roles.Coordinator {
+		front = append(front, coordinator.New(n.config, link.conn, link.feed, n.logger))
+	}
+	return [][]role{front, participants}
+}
+
+func (n *Node) run(ctx context.Context, feed *eventlog.Feed, stages [][]role) error {
+	failed, fail := context.WithCancelCause(context.Background())
+	defer fail(nil)
+	launch := func(runs ...func(context.Context) error) (stop func()) {
+		life, end := context.WithCancel(context.Background())
+		var running sync.WaitGroup
+		for _, run := range runs {
+			running.Go(func() {
+				if err := run(life); err != nil && life.Err() == nil {
+					fail(err)
+				}
+			})
+		}
+		return func() { end(); running.Wait() }
+	}
+
+	defer launch(feed.Run)()
+	for _, stage := range slices.Backward(stages) {
+		var runs []func(context.Context) error
+		for _, r := range stage {
+			runs = append(runs, r.Run)
+		}
+		defer launch(runs...)()
+	}
+	n.running.Store(new(slices.Concat(stages...)))
+	defer n.running.Store(nil)
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-failed.Done():
+		return context.Cause(failed)
+	}
+}

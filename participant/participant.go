@@ -1,0 +1,156 @@
+// Package participant is the role that owns a shard: the only code that changes
+// one. Its decisions are made in package protocol.
+package participant
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/participant/protocol"
+	"github.com/lockstep/lockstep/participant/shard"
+)
+
+// drainTime is how long a participant that is stopping waits for decisions.
+const drainTime = 2 * time.Second
+
+// Participant serves one shard, or stands by for the participant that does.
+type Participant struct {
+	name     string
+	config   *config.Config
+	conn     *nats.Conn
+	log      *eventlog.Log
+	appender *eventlog.Appender
+	logger   *slog.Logger
+	work     sync.WaitGroup
+	// life ends when Run returns, with a cause if the shard is refused.
+	life context.Context
+	end  context.CancelCauseFunc
+
+	mu      sync.Mutex
+	machine *protocol.Machine
+	tenure  *tenure
+	// trouble is the last that was logged, until the shard serves again.
+	trouble string
+}
+
+// New makes a participant that reads the feed, which must not be running yet.
+func New(cfg *config.Config, name string, conn *nats.Conn, feed *eventlog.Feed, logger *slog.Logger) *Participant {
+	logger = logger.With("shard", name)
+	p := &Participant{name: name, config: cfg, conn: conn, log: feed.Log, appender: feed.Log.NewAppender(logger), logger: logger}
+	p.life, p.end = context.WithCancelCause(context.Background())
+	p.machine = protocol.New(time.Now(), protocol.Config{Shard: name, Writer: p.appender.ID, Origin: feed.Origin, Head: feed.Head})
+	feed.Subscribe(func(m *events.Message) { p.step(func(now time.Time) { p.machine.Read(now, m) }) })
+	return p
+}
+
+// step gives the machine an input, and does what it asks.
+func (p *Participant) step(input func(now time.Time)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.life.Err() != nil {
+		return
+	}
+	input(time.Now())
+	effects := p.machine.Effects()
+	if effects.Beat != nil {
+		// Another follows soon.
+		_ = p.conn.Publish(p.log.Name.Beat(p.name), effects.Beat.Encode())
+	}
+	p.appender.Append(effects.Append...)
+	for _, job := range effects.Jobs {
+		p.start(job)
+	}
+}
+
+// Ready reports whether the participant serves, or stands by for one that does.
+func (p *Participant) Ready() (ready bool) {
+	p.step(func(time.Time) { ready = p.machine.Ready() })
+	return ready
+}
+
+// Run serves until ctx ends, and then finishes the rounds that it has begun. It
+// fails at once if the first server that it finds is not fit to be the shard.
+func (p *Participant) Run(ctx context.Context) error {
+	defer p.stop()
+	written := make(chan struct{})
+	p.work.Go(func() { p.appender.Run(p.life); close(written) })
+	p.work.Go(func() { every(p.life, protocol.TickInterval, func() { p.step(p.machine.Tick) }) })
+	beats, err := eventlog.Listen(p.conn, p.log.Name.Beat(p.name), func(beat *events.Beat) {
+		p.step(func(now time.Time) { p.machine.Hear(now, beat) })
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { _ = beats.Unsubscribe() }()
+
+	select {
+	case <-p.life.Done():
+		return fmt.Errorf("shard %s: %w", p.name, context.Cause(p.life))
+	case <-ctx.Done():
+	}
+	p.drain()
+	p.appender.Close()
+	select {
+	case <-written:
+	case <-time.After(time.Second):
+	}
+	return nil
+}
+
+func (p *Participant) drain() {
+	p.step(func(time.Time) { p.machine.Leave() })
+	for deadline := time.Now().Add(drainTime); time.Now().Before(deadline); time.Sleep(protocol.TickInterval / 5) {
+		idle := true
+		if p.step(func(time.Time) { idle = p.machine.Idle() }); idle {
+			return
+		}
+	}
+}
+
+func (p *Participant) stop() {
+	p.mu.Lock()
+	p.end(nil)
+	p.mu.Unlock()
+	p.work.Wait()
+}
+
+// report logs why a tenure ended, once for as long as the reason stays the same.
+func (p *Participant) report(tenure int, err error) {
+	_, refused := errors.AsType[*shard.Refusal](err)
+	_, failed := errors.AsType[*protocol.Failure](err)
+	switch {
+	case refused && tenure == 0:
+		p.end(err)
+	case err.Error() == p.trouble:
+	case refused || failed:
+		p.logger.Error("the shard needs an operator", "error", err)
+	default:
+		p.logger.Warn("the shard is down; trying again", "error", err)
+	}
+	p.trouble = err.Error()
+}
+
+// every calls do at each interval until ctx ends.
+func every(ctx context.Context, interval time.Duration, do func()) {
+	for wait(ctx, interval) {
+		do()
+	}
+}
+
+func wait(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-time.After(pause):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

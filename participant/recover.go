@@ -1,0 +1,52 @@
+package participant
+
+import (
+	"context"
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/participant/protocol"
+	"github.com/lockstep/lockstep/participant/shard"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// recovery is the protocol.Shard of a tenure.
+type recovery struct {
+	*shard.Server
+	tenure   *tenure
+	replayed int
+}
+
+func (t *tenure) recover(job protocol.Job) {
+	r := &recovery{Server: t.server, tenure: t}
+	floor, err := protocol.RecoverShard(t.ctx, t.name, job, r, t.log)
+	if err == nil {
+		err = t.answerLookups()
+	}
+	t.done(job, protocol.Result{Floor: floor, Err: err}, func() {
+		if err != nil {
+			return
+		}
+		t.logger.Info("serving", "server", t.server.Addr, "epoch", job.Epoch, "replayed", r.replayed)
+		t.trouble = ""
+		t.work.Go(t.pruneOutcomes)
+	})
+}
+
+// Fence also starts the watch on the server, as a replay may wait without limit.
+func (r *recovery) Fence(ctx context.Context, epoch, limit events.Position) (stored, floor events.Position, err error) {
+	if stored, floor, err = r.Server.Fence(ctx, epoch, limit); err == nil && stored <= limit {
+		r.tenure.work.Go(r.tenure.watchServer)
+	}
+	return stored, floor, err
+}
+
+func (r *recovery) Replay(ctx context.Context, attempt projector.Attempt, vote *events.Vote) error {
+	t := r.tenure
+	t.mu.Lock()
+	t.open(attempt.Round, &openRound{patient: true})
+	t.mu.Unlock()
+	defer t.step(func(time.Time) { t.forget(attempt.Round) })
+	r.replayed++
+	return t.executor.Replay(ctx, attempt, vote)
+}

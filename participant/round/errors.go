@@ -1,0 +1,63 @@
+package round
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/participant/wire"
+)
+
+var (
+	errBusy       = errors.New("the shard is busy")
+	errOversize   = errors.New("the results do not fit in a vote")
+	errRolledBack = errors.New("the server rolled the transaction back")
+)
+
+// Errors that the library has no name for.
+const (
+	errReadOnlyMode     = 1836
+	errConnectionKilled = 1927 // MariaDB
+	errStatementTimeout = 1969 // MariaDB
+	errQueryTimeout     = 3024
+	errForcedRollback   = 3101
+	errSessionKilled    = 3169
+	errCapacityExceeded = 3170
+	errLockNoWait       = 3572
+	errDiskFullNoWait   = 3675
+	errIdleTimeout      = 4031
+)
+
+// passing errors say nothing of the statement that met them, so none is ever an outcome.
+var passing = []uint16{
+	mysql.ER_LOCK_DEADLOCK, mysql.ER_QUERY_INTERRUPTED, mysql.ER_SERVER_SHUTDOWN, mysql.ER_FILSORT_ABORT,
+	mysql.ER_OPTION_PREVENTS_STATEMENT, mysql.ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION, mysql.ER_OPEN_AS_READONLY,
+	mysql.ER_DISK_FULL, mysql.ER_RECORD_FILE_FULL, mysql.ER_ERROR_ON_WRITE, mysql.ER_GET_ERRNO, mysql.ER_CHECKREAD,
+	mysql.ER_TABLE_DEF_CHANGED, mysql.ER_NEED_REPREPARE, mysql.ER_TOO_MANY_CONCURRENT_TRXS, mysql.ER_CANT_CREATE_THREAD,
+	mysql.ER_XAER_RMFAIL, mysql.ER_XAER_DUPID, mysql.ER_XA_RBROLLBACK, mysql.ER_XA_RBTIMEOUT, mysql.ER_XA_RBDEADLOCK,
+	mysql.ER_NET_READ_ERROR, mysql.ER_NET_READ_INTERRUPTED, mysql.ER_NET_ERROR_ON_WRITE, mysql.ER_NET_WRITE_INTERRUPTED,
+	errReadOnlyMode, errConnectionKilled, errForcedRollback, errSessionKilled, errDiskFullNoWait, errIdleTimeout,
+}
+
+// crowding errors may be a neighbour's doing. They are an outcome only for an intent that ran alone.
+var crowding = []uint16{
+	mysql.ER_LOCK_WAIT_TIMEOUT, mysql.ER_LOCK_TABLE_FULL, mysql.ER_TRANS_CACHE_FULL, mysql.ER_NET_PACKET_TOO_LARGE,
+	mysql.ER_OUTOFMEMORY, mysql.ER_OUT_OF_SORTMEMORY, mysql.ER_OUT_OF_RESOURCES,
+	errStatementTimeout, errQueryTimeout, errCapacityExceeded, errLockNoWait,
+}
+
+// lasting reports whether the server would refuse the same work again.
+func lasting(err error) bool {
+	errno := wire.Errno(err)
+	return errno != 0 && !slices.Contains(passing, errno)
+}
+
+// ownFault reports whether an error follows from the statement and the rows alone.
+func ownFault(err error) bool { return lasting(err) && !slices.Contains(crowding, wire.Errno(err)) }
+
+func sqlFailure(err error) *events.Error {
+	refusal, _ := errors.AsType[*mysql.MyError](err)
+	return &events.Error{Code: events.CodeSQL, MySQLErrno: refusal.Code, Message: refusal.Message}
+}

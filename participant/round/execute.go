@@ -1,0 +1,141 @@
+package round
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/participant/shard"
+	"github.com/lockstep/lockstep/participant/wire"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// How long a round may hold up a lane that it shares.
+const (
+	sharedStatement = 50 * time.Millisecond
+	sharedChore     = 250 * time.Millisecond
+	sharedRound     = 250 * time.Millisecond
+	sharedPerTask   = 200 * time.Microsecond
+)
+
+// limits bound the wait for one of an intent's statements, for one of
+// Lockstep's own, and for all. Zero is no bound.
+type limits struct {
+	statement, chore time.Duration
+	deadline         time.Time
+}
+
+// Executor runs rounds on a server.
+type Executor struct {
+	Server *shard.Server
+	// IntentTime is how long an intent may run in a lane of its own.
+	IntentTime time.Duration
+	// Began is told which connection runs a round.
+	Began func(round events.Round, connection uint64)
+}
+
+// Execute runs a round. The transaction is nil if the round cannot commit and
+// has been rolled back. An error means that the server is lost.
+func (e *Executor) Execute(ctx context.Context, attempt projector.Attempt) (*Transaction, *events.Vote, error) {
+	session, err := e.Server.Session(ctx, shard.Rounds)
+	if errors.Is(err, shard.ErrFenced) {
+		return nil, nil, err
+	}
+	if err != nil {
+		return nil, Stall(events.StallBusy, events.NoSuspect), nil
+	}
+	e.Began(attempt.Round, session.ID)
+	r := newRun(e.Server, attempt, nil)
+	r.session, r.limits = session, e.limits(r)
+	txn, begin := &Transaction{session: session}, ""
+	if r.wrote && !e.Server.Config.SoleWriter {
+		txn.xid = e.Server.XID(attempt.Round)
+		begin = "; XA START " + txn.xid
+	}
+
+	err = r.performUntil(ctx, begin)
+	vote := r.vote()
+	if err == nil && r.size > events.MaxEventBytes/2 && events.EncodedSize(vote) > events.MaxEventBytes-1<<10 {
+		err = errOversize
+	}
+	if err != nil {
+		return nil, r.giveUp(err, e.IntentTime), session.Discard()
+	}
+	txn.open, vote.XA = session.InTransaction(), txn.xid != ""
+	return txn, vote, nil
+}
+
+func (r *run) performUntil(ctx context.Context, begin string) error {
+	r.session.LimitRows(2 * events.MaxResultBytes)
+	stop := context.AfterFunc(ctx, r.session.Close)
+	if err := r.perform(ctx, begin); stop() {
+		return err
+	}
+	return errBusy
+}
+
+func (r *run) solo() bool { return r.attempt.Spec.Lane == events.SoloLane }
+
+func (e *Executor) limits(r *run) limits {
+	if r.solo() {
+		return limits{deadline: time.Now().Add(e.IntentTime)}
+	}
+	budget := sharedRound
+	for i := range r.shares {
+		budget += sharedPerTask * time.Duration(len(r.shares[i].tasks)+1)
+	}
+	return limits{statement: sharedStatement, chore: sharedChore, deadline: time.Now().Add(budget)}
+}
+
+// Stall is the vote of a shard that gave a round up.
+func Stall(why events.Stall, suspect int) *events.Vote {
+	return &events.Vote{Stall: why, Suspect: suspect}
+}
+
+// giveUp gives the vote of a run that ended early.
+func (r *run) giveUp(err error, limit time.Duration) *events.Vote {
+	if r.solo() {
+		return r.giveUpAlone(err, limit)
+	}
+	suspect := events.NoSuspect
+	if r.current != nil && r.current.share != nil {
+		suspect = r.current.share.Intent
+	}
+	switch {
+	case errors.Is(err, errOversize), errors.Is(err, wire.ErrLate):
+		return Stall(events.StallOversize, events.NoSuspect)
+	case errors.Is(err, wire.ErrIdle), errors.Is(err, wire.ErrRowTooLarge), errors.Is(err, errRolledBack),
+		lasting(err), wire.Errno(err) == mysql.ER_LOCK_DEADLOCK:
+		return Stall(events.StallSlow, suspect)
+	}
+	return Stall(events.StallBusy, events.NoSuspect)
+}
+
+// giveUpAlone makes the end of a run its one intent's failure, if that is to blame.
+func (r *run) giveUpAlone(err error, limit time.Duration) *events.Vote {
+	if len(r.shares) == 0 || len(r.shares[0].tasks) == 0 || r.current != nil && r.current.kind != statement {
+		return Stall(events.StallBusy, events.NoSuspect)
+	}
+	s := &r.shares[0]
+	s.report.Results = slices.Clip(s.report.Results[:min(len(s.report.Results), len(s.tasks)-1)])
+	t := &s.tasks[len(s.report.Results)]
+	switch {
+	case s.stopped():
+	case errors.Is(err, wire.ErrLate):
+		s.fail(t, &events.Error{Code: events.CodeTimeout, Message: fmt.Sprintf("the intent ran, or waited for a lock, for more than %s", limit)})
+	case errors.Is(err, wire.ErrRowTooLarge), errors.Is(err, errOversize):
+		s.fail(t, projector.TooLarge(t.Shard, t.index))
+	case lasting(err):
+		s.fail(t, sqlFailure(err))
+	default:
+		return Stall(events.StallBusy, events.NoSuspect)
+	}
+	// The results only have to count up to the failure, and rows might not fit.
+	clear(s.report.Results)
+	return r.vote()
+}

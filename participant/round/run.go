@@ -1,0 +1,170 @@
+// Package round runs a shard's share of a round in one MySQL transaction, and
+// runs it again when a crash has lost it.
+package round
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/participant/catalog"
+	"github.com/lockstep/lockstep/participant/shard"
+	"github.com/lockstep/lockstep/participant/wire"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// run is one pass over a round.
+type run struct {
+	server  *shard.Server
+	session *shard.Session
+	attempt projector.Attempt
+	limits  limits
+	// redo is the vote that a replay repeats, or nil.
+	redo *events.Vote
+
+	shares []share
+	wrote  bool
+	// updated counts the rows that UPDATE statements changed, and size the bytes of all results.
+	updated uint64
+	size    int
+	// current is the step whose reply is awaited, or nil before the first.
+	current *step
+}
+
+// share is what a round does of one intent on this shard.
+type share struct {
+	projector.Member
+	// home says that the shard writes the intent's outcome row.
+	home   bool
+	tasks  []task
+	report events.Report
+	size   int
+}
+
+// task is one statement of an intent.
+type task struct {
+	*events.Statement
+	index  int
+	parsed *admit.Statement
+	traits catalog.Traits
+}
+
+// stopped reports whether no more of the intent is to run.
+func (s *share) stopped() bool { return s.report.Failure != nil || s.report.Stored != nil }
+
+func newRun(server *shard.Server, attempt projector.Attempt, redo *events.Vote) *run {
+	r := &run{server: server, attempt: attempt, redo: redo, shares: make([]share, 0, len(attempt.Spec.Transactions))}
+	for m := range attempt.Members() {
+		s := share{Member: m, home: m.Ends() && m.Transaction.Home == server.Name, report: events.Report{Intent: m.Intent}}
+		// A witness left nothing behind, so a replay has no need of it.
+		if m.Runs() || redo == nil {
+			s.gather(server.Name)
+		}
+		if s.home || len(s.tasks) > 0 {
+			r.shares = append(r.shares, s)
+			r.wrote = r.wrote || s.writes()
+		}
+	}
+	return r
+}
+
+func (s *share) gather(shard string) {
+	statements := s.Statements()
+	for i := range statements {
+		if statements[i].Shard != shard {
+			continue
+		}
+		t := task{Statement: &statements[i], index: i}
+		var err error
+		if t.parsed, err = admit.Parse(t.SQL); err != nil {
+			s.refuse(&t, &events.Error{Code: events.CodeInvalid, Message: err.Error()})
+		}
+		s.tasks = append(s.tasks, t)
+	}
+}
+
+func (s *share) writes() bool {
+	return s.home || s.Runs() && !s.stopped() && slices.ContainsFunc(s.tasks, func(t task) bool { return t.parsed.Verb != admit.Select })
+}
+
+// perform leaves the transaction open, with the shares' reports filled in.
+func (r *run) perform(ctx context.Context, begin string) error {
+	if err := r.open(begin); err != nil {
+		return err
+	}
+	for {
+		err := r.play(r.script())
+		if wire.Errno(err) != mysql.ER_DUP_ENTRY || r.current.kind != outcomeRows {
+			return err
+		}
+		// Most ids are new, so the rows are inserted unasked, before all else.
+		if err := r.findStored(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// open begins the transaction, and admits each statement by the schema as that sees it.
+func (r *run) open(begin string) error {
+	var statements []*admit.Statement
+	for i := range r.shares {
+		for _, t := range r.shares[i].tasks {
+			if t.parsed != nil && !slices.Contains(statements[max(len(statements)-8, 0):], t.parsed) {
+				statements = append(statements, t.parsed)
+			}
+		}
+	}
+	clock := r.attempt.Spec.Clock
+	r.session.Limit(r.limits.chore, r.limits.deadline)
+	view, err := r.server.Catalog.Pin(r.session, fmt.Sprintf("SET timestamp = %d.%06d%s", clock/1e6, clock%1e6, begin), statements)
+	if err != nil {
+		return err
+	}
+	for i := range r.shares {
+		s := &r.shares[i]
+		for j := 0; j < len(s.tasks) && !s.stopped(); j++ {
+			t := &s.tasks[j]
+			var refusal *events.Error
+			if t.traits, refusal = view.Admit(t.parsed, t.Args); refusal != nil {
+				s.refuse(t, refusal)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) findStored(ctx context.Context) error {
+	var ids []string
+	for i := range r.shares {
+		if s := &r.shares[i]; s.home && s.report.Stored == nil {
+			ids = append(ids, s.Transaction.ID)
+		}
+	}
+	stored, err := r.server.Lookup(ctx, ids...)
+	if err != nil || len(stored) == 0 {
+		return errBusy
+	}
+	for i := range r.shares {
+		if s := &r.shares[i]; stored[s.Transaction.ID] != nil {
+			s.report.Stored, s.report.Failure = stored[s.Transaction.ID], nil
+		}
+	}
+	return nil
+}
+
+func (r *run) vote() *events.Vote {
+	vote := &events.Vote{
+		Suspect: events.NoSuspect, Wrote: r.wrote, SQLMode: r.server.SQLMode, TimeZone: r.server.TimeZone,
+		Updated: r.updated, Reports: make([]events.Report, 0, len(r.shares)),
+	}
+	for i := range r.shares {
+		if s := &r.shares[i]; len(s.tasks) > 0 || s.stopped() {
+			vote.Reports = append(vote.Reports, s.report)
+		}
+	}
+	return vote
+}

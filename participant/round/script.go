@@ -1,0 +1,121 @@
+package round
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// step is one statement to send.
+type step struct {
+	kind stepKind
+	// share is the intent that the step serves, if it serves one.
+	share *share
+	task  *task
+	sql   string
+}
+
+type stepKind uint8
+
+const (
+	bookkeeping stepKind = iota // sql, which must pass
+	setting                     // sql, which only the intent's next statement needs
+	outcomeRows
+	statement
+)
+
+// maxSeed is the range of the server's random generator.
+const maxSeed = 1<<30 - 1
+
+func (r *run) script() []step {
+	steps := make([]step, 0, len(r.shares)+2)
+	if slices.ContainsFunc(r.shares, func(s share) bool { return s.home && s.report.Stored == nil }) {
+		steps = append(steps, step{kind: outcomeRows})
+	}
+	if round := r.attempt.Round; r.wrote {
+		steps = append(steps, step{sql: fmt.Sprintf("INSERT INTO %s VALUES (%d,%d)", events.TableMarkers, round.GTID, round.N)})
+	}
+	for i := range r.shares {
+		switch s := &r.shares[i]; {
+		case s.stopped() || len(s.tasks) == 0:
+		case s.Runs():
+			steps = r.intentSteps(steps, s)
+		default:
+			steps = append(steps, step{share: s, sql: "SAVEPOINT witness"})
+			steps = append(r.intentSteps(steps, s), step{share: s, sql: "ROLLBACK TO witness"})
+		}
+	}
+	return steps
+}
+
+func (r *run) intentSteps(steps []step, s *share) []step {
+	set := func(sql string) { steps = append(steps, step{kind: setting, share: s, sql: sql}) }
+	if slices.ContainsFunc(s.tasks, func(t task) bool { return t.traits.SeesLastInsertID }) {
+		set("DO LAST_INSERT_ID(0)")
+	}
+	voted := projector.ReportOf(r.redo, s.Intent)
+	for i := range s.tasks {
+		t := &s.tasks[i]
+		if t.parsed.UsesRand {
+			seeds := rand.NewPCG(r.attempt.Spec.Seed, uint64(s.Intent)<<32|uint64(t.index))
+			set(fmt.Sprintf("SET rand_seed1 = %d, rand_seed2 = %d", seeds.Uint64()%maxSeed, seeds.Uint64()%maxSeed))
+		}
+		// An id that is set and not drawn would pass to a later insert.
+		if voted != nil {
+			if _, drawn := slices.BinarySearch(voted.Generated, i); drawn {
+				set(fmt.Sprintf("SET insert_id = %d", voted.Results[i].LastInsertID))
+			}
+		}
+		steps = append(steps, step{kind: statement, share: s, task: t})
+	}
+	return steps
+}
+
+// moot reports whether the step's intent has failed already.
+func (s *step) moot() bool { return (s.kind == statement || s.kind == setting) && s.share.stopped() }
+
+func (r *run) appendStep(sql []byte, s *step) []byte {
+	switch s.kind {
+	case statement:
+		return s.task.parsed.AppendSQL(sql, s.task.Args)
+	case outcomeRows:
+		return r.appendOutcomeRows(sql)
+	}
+	return append(sql, s.sql...)
+}
+
+func (r *run) appendOutcomeRows(sql []byte) []byte {
+	// A copy from the past may still have a row that was pruned before its id was used again.
+	verb := "INSERT"
+	if r.redo != nil {
+		verb = "REPLACE"
+	}
+	sql = append(sql, verb+" INTO "+events.TableOutcomes+" VALUES "...)
+	round := fmt.Sprintf(",%d,%d,", r.attempt.Round.GTID, r.attempt.Round.N)
+	clock := fmt.Sprintf(",%d,", r.attempt.Spec.Clock)
+	for i := range r.shares {
+		s := &r.shares[i]
+		if !s.home || s.report.Stored != nil {
+			continue
+		}
+		sql = admit.AppendString(append(sql, '('), s.Transaction.ID)
+		sql = admit.AppendBytes(append(sql, ','), string(s.Transaction.Digest[:]))
+		sql = strconv.AppendInt(append(sql, round...), int64(s.Intent), 10)
+		sql = append(appendError(append(sql, clock...), s.Error), "),"...)
+	}
+	return sql[:len(sql)-1]
+}
+
+func appendError(sql []byte, failure *events.Error) []byte {
+	if failure == nil {
+		return append(sql, "NULL"...)
+	}
+	text, _ := json.Marshal(failure) // strings and numbers always encode
+	return admit.AppendString(sql, string(text))
+}

@@ -1,0 +1,78 @@
+package round
+
+import (
+	"errors"
+	"time"
+
+	"github.com/lockstep/lockstep/participant/shard"
+)
+
+// endTime is how long the server may take over a ping, a prepare or a commit.
+// Past it nobody knows what became of the transaction, and recovery finds out.
+const endTime = 3 * time.Second
+
+// Transaction is a round that has run, and waits for its decision. After any
+// error it may be lost. A nil Transaction has been rolled back.
+type Transaction struct {
+	session *shard.Session
+	// open is false if the round touched no table.
+	open bool
+	// xid is set if the transaction is an XA branch.
+	xid      string
+	prepared bool
+}
+
+// Ping fails unless the transaction still holds its locks.
+func (t *Transaction) Ping() error {
+	if t == nil {
+		return nil
+	}
+	t.session.Limit(endTime, time.Time{})
+	if err := t.session.Ping(); err != nil {
+		return err
+	}
+	if t.open && !t.session.InTransaction() {
+		return errRolledBack
+	}
+	return nil
+}
+
+// Prepare makes an XA branch's write locks outlive a crash.
+func (t *Transaction) Prepare() error {
+	t.prepared = true
+	t.session.Limit(endTime, time.Time{})
+	return t.session.Exec("XA END " + t.xid + "; XA PREPARE " + t.xid)
+}
+
+// Commit commits the transaction.
+func (t *Transaction) Commit() error {
+	switch {
+	case t == nil:
+		return errors.New("the log commits a round that the shard has rolled back")
+	case t.xid != "":
+		return t.end("XA COMMIT "+t.xid, endTime)
+	}
+	return t.end("COMMIT", endTime)
+}
+
+// Rollback rolls the transaction back, however long that takes.
+func (t *Transaction) Rollback() error {
+	switch {
+	case t == nil:
+		return nil
+	case t.prepared:
+		return t.end("XA ROLLBACK "+t.xid, 0)
+	case t.xid != "":
+		return t.end("XA END "+t.xid+"; XA ROLLBACK "+t.xid, 0)
+	}
+	return t.end("ROLLBACK", 0)
+}
+
+func (t *Transaction) end(sql string, limit time.Duration) error {
+	t.session.Limit(limit, time.Time{})
+	if err := t.session.Exec(sql); err != nil {
+		return err
+	}
+	t.session.Release()
+	return nil
+}

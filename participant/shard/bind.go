@@ -1,0 +1,114 @@
+package shard
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/participant/protocol"
+	"github.com/lockstep/lockstep/participant/wire"
+)
+
+// tableFormat is the version of the tables below.
+const tableFormat = 1
+
+const createTables = `
+CREATE TABLE IF NOT EXISTS ` + events.TableMarkers + ` (
+	gtid BIGINT UNSIGNED NOT NULL PRIMARY KEY,
+	round INT UNSIGNED NOT NULL
+) ENGINE = InnoDB;
+CREATE TABLE IF NOT EXISTS ` + events.TableOutcomes + ` (
+	id VARBINARY(128) NOT NULL PRIMARY KEY,
+	digest BINARY(16) NOT NULL,
+	gtid BIGINT UNSIGNED NOT NULL,
+	round INT UNSIGNED NOT NULL,
+	intent INT UNSIGNED NOT NULL,
+	clock BIGINT NOT NULL,
+	error BLOB,
+	KEY (clock)
+) ENGINE = InnoDB;
+CREATE TABLE IF NOT EXISTS ` + events.TableShard + ` (
+	one TINYINT NOT NULL PRIMARY KEY,
+	cluster VARBINARY(255) NOT NULL,
+	shard VARBINARY(255) NOT NULL,
+	log_id BIGINT UNSIGNED NOT NULL,
+	format INT NOT NULL,
+	epoch BIGINT UNSIGNED NOT NULL,
+	floor BIGINT UNSIGNED NOT NULL
+) ENGINE = InnoDB`
+
+// binding is the row that ties a schema to one shard of one log.
+type binding struct {
+	cluster      events.Name
+	shard        string
+	log          events.LogID
+	format       uint64
+	epoch, floor events.Position
+}
+
+// binding gives nil for a schema that Lockstep has never used.
+func (s *Server) binding() (*binding, error) {
+	rows, err := s.askAnchor("SELECT cluster, shard, log_id, format, epoch, floor FROM " + events.TableShard)
+	if wire.Errno(err) == mysql.ER_NO_SUCH_TABLE {
+		return nil, nil
+	}
+	if len(rows) == 0 {
+		return nil, s.needsOwnTables(err)
+	}
+	row := rows[0]
+	return &binding{
+		cluster: events.Name(row[0].Text), shard: row[1].Text, log: events.LogID(number(row[2])), format: number(row[3]),
+		epoch: events.Position(number(row[4])), floor: events.Position(number(row[5])),
+	}, nil
+}
+
+func (s *Server) bind(floor *protocol.Floor) error {
+	bound, err := s.binding()
+	if err == nil && bound == nil {
+		if err = s.create(); err == nil {
+			bound, err = s.binding()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.checkBinding(bound); err != nil || floor == nil {
+		return err
+	}
+	_, err = s.askAnchor(fmt.Sprintf("UPDATE %s SET floor = %d WHERE epoch = 0", events.TableShard, floor.At))
+	return s.needsOwnTables(err)
+}
+
+// create makes the binding last, so a schema that has one has all the tables.
+func (s *Server) create() error {
+	s.anchor.Limit(10*patience, time.Time{})
+	defer s.anchor.Limit(patience, time.Time{})
+	_, err := s.askAnchor(fmt.Sprintf("%s; INSERT IGNORE INTO %s VALUES (1, %s, %s, %d, %d, 0, 0)",
+		createTables, events.TableShard, quote(string(s.Cluster)), quote(s.Name), uint64(s.Log), tableFormat))
+	return s.needsOwnTables(err)
+}
+
+func (s *Server) needsOwnTables(err error) error {
+	schema := "`" + strings.ReplaceAll(s.Schema, "`", "``") + "`"
+	return s.needsGrant(err, "SELECT, INSERT, UPDATE, DELETE, CREATE ON "+schema+".*", "keep Lockstep's own tables")
+}
+
+func (s *Server) checkBinding(b *binding) error {
+	switch {
+	case b == nil:
+		return fmt.Errorf("table %s was emptied", events.TableShard)
+	case b.format > tableFormat:
+		return refuse("schema %s has tables of format %d, and this Lockstep knows %d; upgrade it", s.Schema, b.format, tableFormat)
+	case b.cluster != s.Cluster:
+		return refuse("schema %s belongs to cluster %q, not %q; give each shard a schema of its own", s.Schema, b.cluster, s.Cluster)
+	case b.shard != s.Name:
+		return refuse("schema %s is shard %q, so it cannot be shard %q too; give each shard a schema of its own", s.Schema, b.shard, s.Name)
+	case b.log != s.Log:
+		return refuse("schema %s belongs to log %s, but stream %s is log %s: the schema is another cluster's, or the stream was replaced; "+
+			"point nats at the schema's own log, or restore that", s.Schema, b.log, s.Cluster.LogStream(), s.Log)
+	}
+	return nil
+}

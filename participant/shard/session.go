@@ -1,0 +1,205 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/participant/wire"
+)
+
+const (
+	// slots bounds a shard's connections. A fence looks at each slot, so
+	// releases must agree on it.
+	slots = 1024
+	// maxIdle is how many connections of one use are kept for later.
+	maxIdle = 128
+)
+
+var (
+	// ErrFenced means that the server has restarted, or has another owner.
+	ErrFenced = errors.New("the server has restarted, or the shard has another owner")
+	errNoSlot = fmt.Errorf("the shard has %d connections already", slots)
+)
+
+// Use is what a session is set up for.
+type Use uint8
+
+// The uses.
+const (
+	// Chores commits each statement, and reads without locks.
+	Chores Use = iota
+	// Rounds commits nothing unasked, and locks all that it reads.
+	Rounds
+)
+
+// Session is a connection that any later owner's fence will find.
+type Session struct {
+	*wire.Conn
+	// ID is what the server calls the connection.
+	ID uint64
+
+	server *Server
+	use    Use
+	slot   int
+}
+
+func (s *Server) setup(use Use) string {
+	isolation, autocommit, lockWait := "REPEATABLE READ", 1, time.Second
+	if use == Rounds {
+		isolation, autocommit, lockWait = "SERIALIZABLE", 0, s.LockWait+2*time.Second
+	}
+	return fmt.Sprintf(`SET SESSION TRANSACTION ISOLATION LEVEL %s, READ WRITE;
+SET autocommit = %d, innodb_lock_wait_timeout = %d, lock_wait_timeout = %[3]d, sql_mode = %s, time_zone = %s,
+lc_messages = 'en_US', completion_type = 'NO_CHAIN', sql_auto_is_null = 0, sql_safe_updates = 0,
+sql_select_limit = 18446744073709551615, wait_timeout = 2147483`,
+		isolation, autocommit, int(lockWait.Seconds()), quote(s.SQLMode), quote(s.TimeZone))
+}
+
+// Session gives a connection with no transaction. End it with Release or Discard.
+func (s *Server) Session(ctx context.Context, use Use) (*Session, error) {
+	if session := s.reuse(use); session != nil {
+		return session, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	conn, err := s.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	session := &Session{Conn: conn, server: s, use: use, slot: -1}
+	if err := session.join(); err != nil {
+		session.forget()
+		return nil, err
+	}
+	return session, nil
+}
+
+func (c *Session) join() error {
+	if err := c.takeSlot(); err != nil {
+		return err
+	}
+	if err := c.checkEpoch(); err != nil {
+		return err
+	}
+	return c.Exec(c.server.setup(c.use))
+}
+
+func (s *Server) reuse(use Use) *Session {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	idle := s.idle[use]
+	if len(idle) == 0 {
+		return nil
+	}
+	s.idle[use] = idle[:len(idle)-1]
+	return idle[len(idle)-1]
+}
+
+// takeSlot labels the connection. A slot may still be held by one that is dying.
+func (c *Session) takeSlot() error {
+	for from := 0; ; from = c.slot + 1 {
+		if err := c.server.reserve(c, from); err != nil {
+			return err
+		}
+		rows, err := c.Rows(fmt.Sprintf("SELECT GET_LOCK('%s%d', 0), CONNECTION_ID()", c.server.label, c.slot))
+		if err != nil {
+			return err
+		}
+		if c.ID = number(rows[0][1]); number(rows[0][0]) == 1 {
+			return nil
+		}
+	}
+}
+
+func (s *Server) reserve(c *Session, from int) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c.slot >= 0 {
+		s.sessions[c.slot] = nil
+	}
+	free := slices.Index(s.sessions[from:], nil)
+	switch c.slot = -1; {
+	case s.closed:
+		return ErrFenced
+	case free < 0:
+		return errNoSlot
+	}
+	c.slot = from + free
+	s.sessions[c.slot] = c
+	return nil
+}
+
+// checkEpoch comes after the label: a fence that missed the label has raised the epoch.
+func (c *Session) checkEpoch() error {
+	s := c.server
+	rows, err := c.Rows(fmt.Sprintf("SELECT epoch, IS_USED_LOCK('%s') FROM %s", s.epochLock(), events.TableShard))
+	if err == nil && (len(rows) == 0 || number(rows[0][0]) != uint64(s.epoch) || number(rows[0][1]) != s.anchor.ID) {
+		return ErrFenced
+	}
+	return err
+}
+
+// Release keeps the session for later. It must have no transaction.
+func (c *Session) Release() {
+	c.Limit(patience, time.Time{})
+	s := c.server
+	s.mu.Lock()
+	keep := len(s.idle[c.use]) < maxIdle
+	if keep {
+		s.idle[c.use] = append(s.idle[c.use], c)
+	}
+	s.mu.Unlock()
+	if !keep {
+		c.forget()
+	}
+}
+
+// Discard ends the session and whatever it runs. It waits a moment for its locks to go.
+func (c *Session) Discard() error {
+	defer c.forget()
+	c.Close()
+	s := c.server
+	if err := s.kill(c.ID); err != nil {
+		return err
+	}
+	held := fmt.Sprintf("SELECT IS_USED_LOCK('%s%d')", s.label, c.slot)
+	for pause := 200 * time.Microsecond; pause < 100*time.Millisecond; pause *= 2 {
+		if rows, err := s.askAnchor(held); err != nil || number(rows[0][0]) != c.ID {
+			return err
+		}
+		time.Sleep(pause)
+	}
+	return nil
+}
+
+func (c *Session) forget() {
+	c.Close()
+	c.server.mu.Lock()
+	defer c.server.mu.Unlock()
+	if c.slot >= 0 {
+		c.server.sessions[c.slot] = nil
+	}
+}
+
+// chore runs a batch on a connection of its own, and gives the rows of its last statement.
+func (s *Server) chore(ctx context.Context, sql string) ([][]events.Value, error) {
+	session, err := s.Session(ctx, Chores)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := session.Rows(sql)
+	if err != nil {
+		return nil, errors.Join(err, session.Discard())
+	}
+	session.Release()
+	return rows, nil
+}
+
+func quote(text string) string { return string(admit.AppendString(nil, text)) }
+
+func denied(err error) bool { return slices.Contains(accessErrors, wire.Errno(err)) }

@@ -1,0 +1,134 @@
+package shard
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/participant/catalog"
+	"github.com/lockstep/lockstep/participant/wire"
+)
+
+// minPacket holds the largest intent, with its binary arguments spelled out.
+const minPacket = 4 << 20
+
+var accessErrors = []uint16{
+	mysql.ER_ACCESS_DENIED_ERROR, mysql.ER_DBACCESS_DENIED_ERROR, mysql.ER_BAD_DB_ERROR,
+	mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR,
+}
+
+var errReadOnly = errors.New("the server is read-only")
+
+// Settings are what a server said of itself when it was found.
+type Settings struct {
+	Schema  string
+	MariaDB bool
+	// SQLMode and TimeZone are those of every session.
+	SQLMode, TimeZone string
+
+	serverSQLMode string
+	account       string
+}
+
+func (s *Server) readSettings() error {
+	rows, err := s.askAnchor("SELECT DATABASE(), VERSION(), @@sql_mode, @@time_zone, CURRENT_USER(), CONNECTION_ID()")
+	if err != nil {
+		return err
+	}
+	row := rows[0]
+	at := strings.LastIndexByte(row[4].Text, '@')
+	s.Settings = Settings{
+		Schema: row[0].Text, MariaDB: strings.Contains(row[1].Text, "MariaDB"),
+		SQLMode: catalog.SessionSQLMode(row[2].Text), TimeZone: row[3].Text, serverSQLMode: row[2].Text,
+		account: quote(row[4].Text[:at]) + "@" + quote(row[4].Text[at+1:]),
+	}
+	s.anchor.ID = number(row[5])
+	sum := sha256.Sum256([]byte(s.Schema))
+	s.label = fmt.Sprintf("lockstep.%x.", sum[:8])
+	_, err = s.askAnchor(s.setup(Chores))
+	return err
+}
+
+// checkPrimary refuses a replica. Where there is a choice of servers, a writable
+// one that still replicates is not yet promoted.
+func (s *Server) checkPrimary() error {
+	rows, err := s.askAnchor("SELECT @@read_only")
+	if err != nil {
+		return err
+	}
+	if rows[0][0].Text != "0" {
+		return errReadOnly
+	}
+	if s.Addr == s.dsn.Addr {
+		return nil
+	}
+	query := "SELECT 1 FROM performance_schema.replication_applier_status WHERE SERVICE_STATE = 'ON'"
+	if s.MariaDB {
+		query = "SELECT 1 FROM information_schema.GLOBAL_STATUS WHERE VARIABLE_NAME = 'SLAVES_RUNNING' AND VARIABLE_VALUE > 0"
+	}
+	if rows, err = s.askAnchor(query); len(rows) > 0 {
+		return errors.New("the server is a replica")
+	}
+	return s.needsGrant(err, "SELECT ON performance_schema.*", "tell a replica from a primary")
+}
+
+// checkDurable runs all through a tenure, as these settings can change at any time.
+func (s *Server) checkDurable() error {
+	rows, err := s.askAnchor("SELECT @@read_only, @@innodb_flush_log_at_trx_commit, @@log_bin, @@sync_binlog, @@global.max_allowed_packet")
+	if err != nil {
+		return err
+	}
+	switch row := rows[0]; {
+	case row[0].Text != "0":
+		return errReadOnly
+	case row[1].Text != "1" && row[1].Text != "3":
+		return s.needsSetting("innodb_flush_log_at_trx_commit", row[1], 1, "a crash could lose commits")
+	case row[2].Text != "0" && row[3].Text != "1":
+		return s.needsSetting("sync_binlog", row[3], 1, "a crash could lose commits")
+	case number(row[4]) < minPacket:
+		return s.needsSetting("max_allowed_packet", row[4], minPacket, "a large intent would not fit")
+	}
+	return nil
+}
+
+func (s *Server) checkSettings() error {
+	if err := s.checkDurable(); err != nil || s.Config.SoleWriter {
+		return err
+	}
+	_, err := s.askAnchor("XA RECOVER")
+	if wire.Errno(err) == mysql.ER_XAER_RMERR {
+		return s.refuseWithout("XA_RECOVER_ADMIN ON *.*", "list prepared transactions after a crash")
+	}
+	return err
+}
+
+func (s *Server) needsSetting(name string, found events.Value, needed int, risk string) error {
+	fix := fmt.Sprintf("SET PERSIST %s = %d", name, needed)
+	if s.MariaDB {
+		fix = fmt.Sprintf("SET GLOBAL %s = %d, and the same in the server's config file", name, needed)
+	}
+	return refuse("%s is %s and must be %d, or %s; fix: %s", name, found.Text, needed, risk, fix)
+}
+
+// needsGrant turns a denial into a refusal that names the fix.
+func (s *Server) needsGrant(err error, grant, purpose string) error {
+	if denied(err) {
+		return s.refuseWithout(grant, purpose)
+	}
+	return err
+}
+
+func (s *Server) refuseWithout(grant, purpose string) error {
+	return refuse("the account may not %s; fix: GRANT %s TO %s", purpose, grant, s.account)
+}
+
+// number reads a cell that the query makes a whole number, or NULL as 0.
+func number(v events.Value) uint64 {
+	n, _ := strconv.ParseUint(v.Text, 10, 64)
+	return n
+}

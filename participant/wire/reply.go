@@ -1,0 +1,143 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+	"strconv"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/lockstep/lockstep/events"
+)
+
+// Reply is the server's answer to one statement.
+type Reply struct {
+	// Columns is set if rows follow. They must be read before the next reply.
+	Columns            []mysql.Field
+	Affected, InsertID uint64
+	// info lasts until the connection's next read.
+	info []byte
+}
+
+// Matched is how many rows an UPDATE found. It needs lc_messages=en_US.
+func (r *Reply) Matched() uint64 {
+	if n, ok := r.count("Rows matched: "); ok {
+		return n
+	}
+	return r.Affected
+}
+
+// Duplicates is how many rows of an INSERT met a row with their key. The server
+// says so only for several rows.
+func (r *Reply) Duplicates() (uint64, bool) { return r.count("Duplicates: ") }
+
+func (r *Reply) count(label string) (uint64, bool) {
+	_, rest, found := bytes.Cut(r.info, []byte(label))
+	if !found {
+		return 0, false
+	}
+	digits, _, _ := bytes.Cut(rest, []byte(" "))
+	n, err := strconv.ParseUint(string(digits), 10, 64)
+	return n, err == nil
+}
+
+// Next reads the reply to the batch's next statement.
+func (c *Conn) Next() (Reply, error) {
+	data, err := c.read()
+	if err != nil {
+		return Reply{}, err
+	}
+	if data[0] == mysql.OK_HEADER {
+		return c.ok(data[1:]), nil
+	}
+	count, _, _ := mysql.LengthEncodedInt(data)
+	reply := Reply{Columns: make([]mysql.Field, count)}
+	for i := range reply.Columns {
+		if data, err = c.read(); err != nil {
+			return Reply{}, err
+		}
+		if err := reply.Columns[i].Parse(slices.Clone(data)); err != nil {
+			return Reply{}, err
+		}
+	}
+	_, err = c.read() // the end of the columns
+	return reply, err
+}
+
+func (c *Conn) ok(data []byte) (r Reply) {
+	var n, m int
+	r.Affected, _, n = mysql.LengthEncodedInt(data)
+	r.InsertID, _, m = mysql.LengthEncodedInt(data[n:])
+	data = data[n+m:]
+	c.status, r.info = binary.LittleEndian.Uint16(data), data[4:]
+	return r
+}
+
+// Row reads the next row of a reply, or gives nil after the last.
+func (c *Conn) Row(columns []mysql.Field) ([]events.Value, error) {
+	data, err := c.read()
+	if err != nil {
+		return nil, err
+	}
+	if data[0] == mysql.EOF_HEADER && len(data) == 5 {
+		c.status = binary.LittleEndian.Uint16(data[3:])
+		return nil, nil
+	}
+	row := make([]events.Value, len(columns))
+	for i := range row {
+		cell, null, n, err := mysql.LengthEncodedString(data)
+		if err != nil {
+			return nil, err
+		}
+		if data = data[n:]; !null {
+			row[i] = value(&columns[i], string(cell))
+		}
+	}
+	return row, nil
+}
+
+// Query runs a batch, and gives the rows of each statement.
+func (c *Conn) Query(sql string) (results [][][]events.Value, err error) {
+	if err := c.Send([]byte(sql)); err != nil {
+		return nil, err
+	}
+	for more := true; more; more = c.More() {
+		reply, err := c.Next()
+		if err != nil {
+			return results, err
+		}
+		rows, err := c.rows(reply.Columns)
+		if err != nil {
+			return results, err
+		}
+		results = append(results, rows)
+	}
+	return results, nil
+}
+
+// Rows runs a batch, and gives the rows of its last statement.
+func (c *Conn) Rows(sql string) ([][]events.Value, error) {
+	results, err := c.Query(sql)
+	if err != nil {
+		return nil, err
+	}
+	return results[len(results)-1], nil
+}
+
+// Exec runs a batch for its effect.
+func (c *Conn) Exec(sql string) error {
+	_, err := c.Query(sql)
+	return err
+}
+
+func (c *Conn) rows(columns []mysql.Field) (rows [][]events.Value, err error) {
+	for columns != nil {
+		row, err := c.Row(columns)
+		if row == nil {
+			return rows, err
+		}
+		rows = append(rows, row)
+	}
+	return nil, nil
+}
