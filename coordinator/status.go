@@ -89,9 +89,6 @@ func (c *Coordinator) lookUp(ctx context.Context, id string) (stored *events.Sto
 }
 
 func (c *Coordinator) lookUpOn(ctx context.Context, shard, id string) (*events.Stored, *events.Error) {
-	if why := ask(c, func(m *protocol.Machine) *events.Error { return m.Unavailable(shard) }); why != nil {
-		return nil, why
-	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTime)
 	defer cancel()
 	var reply events.LookupReply
@@ -99,8 +96,10 @@ func (c *Coordinator) lookUpOn(ctx context.Context, shard, id string) (*events.S
 	if err == nil {
 		err = reply.Decode(msg.Data)
 	}
-	if err != nil {
-		return nil, &events.Error{Code: events.CodeUnavailable, Shard: shard, Message: "shard " + shard + " did not answer"}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err != nil || reply.Epoch < c.machine.State().Shard(shard).Epoch {
+		return nil, c.machine.Unanswered(shard)
 	}
 	return reply.Stored, nil
 }

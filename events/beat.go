@@ -47,6 +47,8 @@ type Wait struct {
 
 // LookupReply is a shard's answer about an id.
 type LookupReply struct {
+	// Epoch gives away an owner that has yet to learn that it was deposed.
+	Epoch Position
 	// Stored is nil if the shard has no row for it.
 	Stored *Stored
 }

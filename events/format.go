@@ -167,4 +167,7 @@ func (b *Beat) code(c *codec) {
 	list(c, &b.Waits, (*Wait).code)
 }
 
-func (r *LookupReply) code(c *codec) { optional(c, &r.Stored, (*Stored).code) }
+func (r *LookupReply) code(c *codec) {
+	number(c, &r.Epoch)
+	optional(c, &r.Stored, (*Stored).code)
+}

@@ -42,7 +42,7 @@ func (t *tenure) lookUp(request *nats.Msg) {
 	var reply []byte
 	if id := string(request.Data); events.ValidID(id) {
 		if found, err := t.server.Lookup(t.ctx, id); err == nil {
-			reply = (&events.LookupReply{Stored: found[id]}).Encode()
+			reply = (&events.LookupReply{Epoch: t.epoch, Stored: found[id]}).Encode()
 		}
 	}
 	_ = request.Respond(reply) // the coordinator gives up by itself

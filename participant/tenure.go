@@ -22,6 +22,8 @@ type tenure struct {
 	// These are set once Connect is done.
 	server   *shard.Server
 	executor *round.Executor
+	// epoch is set once Recover begins.
+	epoch events.Position
 
 	// The participant's lock guards these.
 	rounds map[events.Round]*openRound

@@ -66,10 +66,10 @@ func (m *Machine) Settle(id string, stored *events.Stored) events.Outcome {
 	return pending(id, stillRunning())
 }
 
-// Unavailable says why a shard cannot be asked, or gives nil.
-func (m *Machine) Unavailable(shard string) *events.Error {
-	if health := m.latest(shard).Health; health == events.Unheard || health == events.Stalled {
-		return nil
+// Unanswered says why a shard's owner gave no answer.
+func (m *Machine) Unanswered(shard string) *events.Error {
+	if why := m.firstUnavailable([]string{shard}); why != nil {
+		return why
 	}
-	return m.firstUnavailable([]string{shard})
+	return &events.Error{Code: events.CodeUnavailable, Shard: shard, Message: "shard " + shard + " did not answer"}
 }
