@@ -64,7 +64,10 @@ func (m *Machine) connected() {
 }
 
 func (m *Machine) takenOver(r events.Record) {
-	m.pulse.Expect(m.now, m.logged())
+	// A takeover from before this participant's start says nothing of who is there now.
+	if r.Position.Seq() > m.config.Head {
+		m.pulse.Expect(m.now, m.logged())
+	}
 	if r.Writer != m.config.Writer {
 		m.drop()
 		return
