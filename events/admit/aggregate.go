@@ -7,19 +7,19 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/ast"
 )
 
-func (w *walker) group(b *block, n *ast.SelectStmt, output *reading) {
-	w.chooseSpelling("GROUP BY", output.ungrouped)
+func (w *walker) group(b *block, n *ast.SelectStmt, list *reading) {
+	w.chooseSpelling("GROUP BY", list.ungrouped)
 	const what = "a column that is neither grouped nor aggregated"
-	if len(output.ungrouped) > 0 && !w.tested(false) {
-		w.choose(Choice{Kind: ChoiceUngrouped, What: what, Scan: b.scan, Given: b.grouped, Columns: output.ungrouped})
+	if len(list.ungrouped) > 0 && !w.tested(false) {
+		w.choose(Choice{Kind: ChoiceUngrouped, What: what, Scan: b.scan, Given: b.grouped, Columns: list.ungrouped})
 	}
 	if n.Having == nil {
 		return
 	}
 	var filters []Column
-	for c := range columnSet(w.reads(n.Having).ungrouped) {
+	for c := range columnSet(reads(n.Having).ungrouped) {
 		if alias := b.aliases[c.Name]; c.Table == "" && alias != nil {
-			filters = append(filters, w.reads(alias).ungrouped...)
+			filters = append(filters, reads(alias).ungrouped...)
 		} else {
 			filters = append(filters, c)
 		}
@@ -44,9 +44,9 @@ func (w *walker) accumulate(name string, args []ast.ExprNode) bool {
 	switch name {
 	case "COUNT", "BIT_AND", "BIT_OR", "BIT_XOR", "RANK", "DENSE_RANK", "PERCENT_RANK", "CUME_DIST":
 	case "MIN", "MAX":
-		w.chooseSpelling(name+"()", w.reads(args[0]).all)
+		w.chooseSpelling(name+"()", reads(args[0]).all)
 	case "SUM", "AVG":
-		w.choose(Choice{Kind: ChoiceRounding, What: name + "()", Columns: w.reads(args[0]).all})
+		w.choose(Choice{Kind: ChoiceRounding, What: name + "()", Columns: reads(args[0]).all})
 	default:
 		return false
 	}

@@ -1,6 +1,8 @@
 package admit
 
 import (
+	"strings"
+
 	"github.com/lockstep/lockstep/events"
 )
 
@@ -48,6 +50,11 @@ func AppendString(dst []byte, s string) []byte {
 		}
 	}
 	return append(append(dst, s[start:]...), '\'')
+}
+
+// AppendName appends s as a quoted name.
+func AppendName(dst []byte, s string) []byte {
+	return append(append(append(dst, '`'), strings.ReplaceAll(s, "`", "``")...), '`')
 }
 
 // AppendBytes appends s as a binary string literal.

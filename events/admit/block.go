@@ -25,7 +25,7 @@ type block struct {
 func (w *walker) enterBlock(n ast.Node, with *ast.WithClause) {
 	b := &block{node: n, with: with, level: len(w.path) - 1, scan: new(Scan)}
 	if query, ok := n.(*ast.SelectStmt); ok {
-		b.oneRow, b.aliases = w.oneRow(query), map[string]ast.ExprNode{}
+		b.oneRow, b.aliases = oneRow(query), map[string]ast.ExprNode{}
 		for _, field := range fields(query) {
 			if field.AsName.L != "" {
 				b.aliases[field.AsName.L] = field.Expr
@@ -33,10 +33,10 @@ func (w *walker) enterBlock(n ast.Node, with *ast.WithClause) {
 		}
 		var filters []Column
 		if query.GroupBy != nil {
-			b.grouped, filters = w.sortColumns(b, query.GroupBy.Items), w.reads(query.GroupBy).all
+			b.grouped, filters = w.sortColumns(b, query.GroupBy.Items), reads(query.GroupBy).all
 		}
 		if query.Having != nil {
-			filters = append(filters, w.reads(query.Having).all...)
+			filters = append(filters, reads(query.Having).all...)
 		}
 		b.filtered = columnSet(filters)
 	}
@@ -74,44 +74,40 @@ func (w *walker) leaveSelect(b *block, n *ast.SelectStmt) {
 	if n.Kind == ast.SelectStmtKindValues {
 		b.scan.Sources = []Source{{}}
 	}
-	output := w.output(n)
-	if output.aggregates || n.GroupBy != nil {
-		w.group(b, n, output)
+	list := output(n)
+	if list.aggregates || n.GroupBy != nil {
+		w.group(b, n, list)
 	}
 	if n.Distinct {
-		w.chooseSpelling("DISTINCT", output.all)
+		w.chooseSpelling("DISTINCT", list.all)
 	}
 	order := w.sortColumns(b, orderItems(n.OrderBy))
 	if n.Limit != nil && !b.oneRow {
 		w.limit(b, n, order)
 	}
 	if _, inserted := w.ancestor(1).(*ast.InsertStmt); inserted {
-		w.st.Write.From, w.st.Write.Order = b.scan, order
+		w.st.Write.From, w.st.Write.Order, w.st.Write.Selected = b.scan, order, w.selected(n)
 		if b.oneRow {
 			w.st.Write.From = new(Scan)
 		}
 	}
-	if b.level == 0 && len(b.scan.Sources) == 1 && n.GroupBy == nil {
-		w.project(n, b.scan.Sources[0].Table)
-	}
 }
 
-func (w *walker) project(n *ast.SelectStmt, table Table) {
-	w.st.Projection = &Projection{Table: table, Names: map[string]string{}}
+func (w *walker) selected(n *ast.SelectStmt) []Operand {
+	var list []Operand
 	for _, field := range fields(n) {
-		if c := w.operand(field.Expr).Column; c != nil {
-			if _, twice := w.st.Projection.Names[c.Name]; twice {
-				w.st.Projection = nil
-				return
-			}
-			w.st.Projection.Names[c.Name] = fieldName(field, *c)
+		o := w.operand(field.Expr)
+		if field.WildCard != nil {
+			o = Operand{Kind: OperandColumn, Column: &Column{Table: field.WildCard.Table.O, Name: "*"}}
 		}
+		list = append(list, o)
 	}
+	return list
 }
 
 // oneRow reports whether a query gives at most one row, whatever the tables hold.
-func (w *walker) oneRow(n *ast.SelectStmt) bool {
-	return n.Kind == ast.SelectStmtKindSelect && n.GroupBy == nil && (n.From == nil || w.output(n).aggregates)
+func oneRow(n *ast.SelectStmt) bool {
+	return n.Kind == ast.SelectStmtKindSelect && n.GroupBy == nil && (n.From == nil || output(n).aggregates)
 }
 
 func fields(n *ast.SelectStmt) []*ast.SelectField {

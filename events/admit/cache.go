@@ -12,13 +12,8 @@ const generationBytes = 16 << 20
 // young one, and the old one is dropped whole when the young one fills.
 type cache struct {
 	mu         sync.Mutex
-	young, old map[string]cached
+	young, old map[string]*Statement
 	bytes      int
-}
-
-type cached struct {
-	st    *Statement
-	bytes int
 }
 
 var recent cache
@@ -26,30 +21,26 @@ var recent cache
 func (c *cache) get(sql string) *Statement {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	entry, ok := c.young[sql]
-	if !ok {
-		if entry, ok = c.old[sql]; ok {
-			c.store(sql, entry)
+	st := c.young[sql]
+	if st == nil {
+		if st = c.old[sql]; st != nil {
+			c.store(sql, st)
 		}
 	}
-	return entry.st
+	return st
 }
 
-func (c *cache) put(sql string, st *Statement, tokens int) {
-	// An estimate: key, parts and outline each hold the text, and a token may add a summary.
-	entry := cached{st, 1024 + 3*len(sql) + 32*tokens}
+func (c *cache) put(sql string, st *Statement) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if entry.bytes <= generationBytes {
-		c.store(sql, entry)
-	}
+	c.store(sql, st)
 }
 
-func (c *cache) store(sql string, entry cached) {
-	if c.young == nil || c.bytes+entry.bytes > generationBytes {
-		c.old, c.young, c.bytes = c.young, map[string]cached{}, 0
+func (c *cache) store(sql string, st *Statement) {
+	if c.young == nil || c.bytes+st.Size > generationBytes {
+		c.old, c.young, c.bytes = c.young, map[string]*Statement{}, 0
 	}
 	// The caller's string may be a slice of a far larger message.
-	c.young[strings.Clone(sql)] = entry
-	c.bytes += entry.bytes
+	c.young[strings.Clone(sql)] = st
+	c.bytes += st.Size
 }

@@ -38,7 +38,7 @@ func (w *walker) keepsCount() bool {
 		return false
 	}
 	field, ok := w.path[2].(*ast.SelectField)
-	byPosition := query.GroupBy != nil && len(root.grouped) < len(query.GroupBy.Items) && !w.reads(field).aggregates
+	byPosition := query.GroupBy != nil && len(root.grouped) < len(query.GroupBy.Items) && !reads(field).aggregates
 	return ok && !byPosition && !root.filtered[Column{Name: field.AsName.L}]
 }
 
@@ -105,7 +105,7 @@ func (w *walker) unionColumns(n *ast.SetOprSelectList) []Column {
 	for _, part := range n.Selects {
 		switch part := part.(type) {
 		case *ast.SelectStmt:
-			columns = append(columns, w.output(part).all...)
+			columns = append(columns, output(part).all...)
 		case *ast.SetOprSelectList:
 			columns = append(columns, w.unionColumns(part)...)
 		}
@@ -117,7 +117,7 @@ func (w *walker) unionColumns(n *ast.SetOprSelectList) []Column {
 // when. contained says that the effect ends with the statement.
 func (w *walker) perRow(what string, contained bool) {
 	c := Choice{What: what}
-	if len(w.blocks) == 1 {
+	if len(w.blocks) == 1 && len(w.st.Choices) < maxChoices {
 		switch root := w.path[0].(type) {
 		case *ast.InsertStmt:
 			if root.Select == nil {

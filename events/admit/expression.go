@@ -70,7 +70,7 @@ func (w *walker) call(n *ast.FuncCallExpr) error {
 }
 
 func (w *walker) function(schema, name string) error {
-	if why := forbiddenFunction(name); why != "" && schema == "" {
+	if why := Forbidden(name); why != "" && schema == "" {
 		return fmt.Errorf("%s() is not allowed: %s", strings.ToUpper(name), why)
 	}
 	if volatileFunctions[name] && schema == "" {

@@ -10,8 +10,8 @@ func set(names string) map[string]bool {
 	return m
 }
 
-// forbiddenFunction says why no intent may call a function, or gives "".
-func forbiddenFunction(name string) string {
+// Forbidden says why no intent may call a function, or gives "". Names are in lower case.
+func Forbidden(name string) string {
 	switch name {
 	case "row_count", "found_rows":
 		return "it reads what another intent left on the connection; use expect_rows or the statement's result"
@@ -27,6 +27,9 @@ func forbiddenFunction(name string) string {
 	}
 	return ""
 }
+
+// Volatile reports whether a replay cannot repeat what a built-in function gave.
+func Volatile(name string) bool { return volatileFunctions[name] }
 
 // Builtin reports whether the name of a Routine is built into the given kind of server.
 func Builtin(name string, mariaDB bool) bool {

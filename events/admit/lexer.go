@@ -10,8 +10,8 @@ import (
 
 // lexer splits text as MySQL and MariaDB do on a utf8mb4 connection.
 type lexer struct {
-	// Stored programs keep the sql_mode of their creation, which these follow.
-	ansiQuotes, noBackslashEscapes bool
+	// program is set for stored code, which keeps the sql_mode of its creation.
+	program, ansiQuotes, noBackslashEscapes bool
 
 	rest   string
 	out    tokens
@@ -171,7 +171,7 @@ func (l *lexer) symbol() error {
 	switch c := l.rest[0]; {
 	case c == '@':
 		return l.refuse("user and system variables are not allowed, since intents share a connection")
-	case strings.HasPrefix(l.rest, ":="), strings.HasPrefix(l.rest, "&^"), !strings.Contains("(),;:?+-*/%=<>!~^&|", l.rest[:1]):
+	case strings.HasPrefix(l.rest, ":=") && !l.program, strings.HasPrefix(l.rest, "&^"), !strings.Contains("(),;:?+-*/%=<>!~^&|", l.rest[:1]):
 		return l.refuse("this symbol is not allowed")
 	case c == '(':
 		if l.depth++; l.depth > MaxParentheses {

@@ -1,7 +1,6 @@
 package admit
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
@@ -22,22 +21,14 @@ func bare(n ast.ExprNode) ast.ExprNode {
 	}
 }
 
-// variable is the Table of a Column that is really a stored program's variable.
-const variable = "\x00"
-
-func (w *walker) column(n *ast.ColumnName) Column {
-	if n.Table.O == "" && slices.Contains(w.locals, n.Name.L) {
-		return Column{Table: variable, Name: n.Name.L}
-	}
-	return Column{Table: n.Table.O, Name: n.Name.L}
-}
+func column(n *ast.ColumnName) Column { return Column{Table: n.Table.O, Name: n.Name.L} }
 
 func (w *walker) operand(n ast.ExprNode) Operand {
 	switch n := bare(n).(type) {
 	case *ast.ColumnNameExpr:
-		return Operand{Kind: OperandColumn, Column: new(w.column(n.Name))}
+		return Operand{Kind: OperandColumn, Column: new(column(n.Name))}
 	case *test_driver.ParamMarkerExpr:
-		return Operand{Kind: OperandParam, Param: int32(w.paramIndex(n))} //nolint:gosec // MaxBytes bounds it.
+		return Operand{Kind: OperandParam, Param: int32(w.paramIndex(n))}
 	case *ast.DefaultExpr:
 		if n.Name == nil {
 			return Operand{Kind: OperandDefault}

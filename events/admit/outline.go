@@ -59,7 +59,7 @@ func (o *outline) addToken(before, t, after token) {
 	case before.is("COLLATE") && (t.isName() || t.kind == tokenString):
 		text = " utf8mb4_bin "
 	case t.kind == tokenName:
-		text = "`" + strings.ReplaceAll(t.name(), "`", "``") + "`"
+		text = string(AppendName(nil, t.name()))
 		if before.kind == tokenName {
 			text = " " + text
 		}

@@ -30,19 +30,24 @@ func Parse(sql string) (*Statement, error) {
 	for ts.at(len(ts) - 1).is(";") {
 		ts = ts[:len(ts)-1]
 	}
-	st, err := analyze(ts, nil)
+	st, err := analyze(ts)
 	if err != nil {
 		return nil, err
 	}
 	st.parts = splitAtParams(ts)
-	recent.put(sql, st, len(ts))
+	// The cache's key, the parts and the outline each hold the text, and a token may add a summary.
+	st.Size = 1024 + 3*len(sql) + 16*len(ts)
+	recent.put(sql, st)
 	return st, nil
 }
 
-// analyze reads one statement. locals has the variables of the stored program around it.
-func analyze(ts tokens, locals []string) (*Statement, error) {
+// analyze reads one statement.
+func analyze(ts tokens) (*Statement, error) {
 	st := new(Statement)
 	if err := checkTokens(ts, &st.Spelling); err != nil {
+		return nil, err
+	}
+	if err := checkChains(ts); err != nil {
 		return nil, err
 	}
 	o, err := newOutline(ts)
@@ -53,7 +58,7 @@ func analyze(ts tokens, locals []string) (*Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &walker{st: st, outline: o, locals: locals}
+	w := &walker{st: st, outline: o}
 	if err := w.walk(root); err != nil {
 		return nil, err
 	}
@@ -86,6 +91,30 @@ func checkTokens(ts tokens, spelling *Spelling) error {
 			return errors.New("DELAYED is not allowed, since it writes outside the transaction")
 		case t.is("INTO") && i != head:
 			return errors.New("SELECT … INTO is not allowed; the rows come back in the outcome")
+		}
+	}
+	return nil
+}
+
+var errDeep = fmt.Errorf("%w: operators or joins nest more than %d deep", ErrTooLarge, MaxDepth)
+
+// checkChains refuses a chain of operators that is plainly too deep,
+// before the parser spends memory on it.
+func checkChains(ts tokens) error {
+	chains := []int{0} // one for each open parenthesis
+	for _, t := range ts {
+		top := len(chains) - 1
+		switch {
+		case t.is("("):
+			chains = append(chains, 0)
+		case t.is(")"):
+			chains = chains[:max(top, 1)]
+		case t.is("+", "-", "*", "/", "%", "^", "~", "!", "=", "<", ">", "NOT", "IS", "DIV", "MOD", "COLLATE", "BINARY"):
+			if chains[top]++; chains[top] > 3*MaxDepth { // an operator has up to three symbols
+				return errDeep
+			}
+		case t.is(",", "AND", "OR", "|", "&", "WHEN", "SELECT", "JOIN"):
+			chains[top] = 0
 		}
 	}
 	return nil

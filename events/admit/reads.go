@@ -4,7 +4,6 @@ import "github.com/pingcap/tidb/pkg/parser/ast"
 
 // reading collects the columns that an expression reads.
 type reading struct {
-	w *walker
 	// all has every column; ungrouped those outside aggregates and subqueries.
 	all, ungrouped []Column
 	// aggregates is set if there is one outside subqueries.
@@ -13,18 +12,18 @@ type reading struct {
 	inner int
 }
 
-func (w *walker) reads(n ast.Node) *reading {
-	r := &reading{w: w}
+func reads(n ast.Node) *reading {
+	r := new(reading)
 	n.Accept(r)
 	return r
 }
 
 // output gives what a query's select list reads.
-func (w *walker) output(n *ast.SelectStmt) *reading {
+func output(n *ast.SelectStmt) *reading {
 	if n.Fields == nil {
 		return &reading{}
 	}
-	return w.reads(n.Fields)
+	return reads(n.Fields)
 }
 
 func (r *reading) add(c Column) {
@@ -38,7 +37,7 @@ func (r *reading) add(c Column) {
 func (r *reading) Enter(n ast.Node) (ast.Node, bool) {
 	switch n := n.(type) {
 	case *ast.ColumnName:
-		r.add(r.w.column(n))
+		r.add(column(n))
 	case *ast.SelectField:
 		if n.WildCard != nil {
 			r.add(Column{Table: n.WildCard.Table.O, Name: "*"})

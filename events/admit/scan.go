@@ -84,7 +84,7 @@ func (s *Scan) equate(a, b Operand, first, end int) {
 
 // derivedKeys gives the keys that GROUP BY, or having one row only, lends a derived table.
 func (w *walker) derivedKeys(n *ast.SelectStmt) [][]string {
-	if w.oneRow(n) {
+	if oneRow(n) {
 		return [][]string{{}}
 	}
 	if n.GroupBy == nil || n.GroupBy.Rollup {

@@ -107,11 +107,6 @@ type Write struct {
 	Rows [][]Operand
 	// From has the rows of INSERT … SELECT, if its query is a simple one.
 	From *Scan
-}
-
-// Projection describes a SELECT from one table, as in an updatable view.
-type Projection struct {
-	Table Table
-	// Names maps a column of the table to its name in the result.
-	Names map[string]string
+	// Selected has that query's select list.
+	Selected []Operand
 }

@@ -64,17 +64,15 @@ type Statement struct {
 	Functions []Routine
 	// Volatile names a call whose result a replay cannot repeat, if there is one.
 	Volatile string
-	// ForUpdate is set if any part says FOR UPDATE.
-	ForUpdate bool
-	Spelling  Spelling
+	Spelling Spelling
 	// Defaults has the columns whose default an expression or assignment asks for.
 	Defaults []string
 	// Write is nil for a SELECT.
 	Write *Write
 	// Choices has the places where the order of rows could show.
 	Choices []Choice
-	// Projection is set for a SELECT from a single table.
-	Projection *Projection
+	// Size estimates the bytes that keeping the statement takes.
+	Size int
 
 	// parts is the text around the ? marks.
 	parts []string

@@ -74,3 +74,16 @@ func (ts tokens) find(i int, texts ...string) int {
 	}
 	return len(ts)
 }
+
+// from gives the tokens from i on, if there are any.
+func (ts tokens) from(i int) tokens { return ts[min(i, len(ts)):] }
+
+// list cuts the tokens at each comma outside parentheses.
+func (ts tokens) list() []tokens {
+	var items []tokens
+	for len(ts) > 0 {
+		end := ts.find(0, ",")
+		items, ts = append(items, ts[:end]), ts.from(end+1)
+	}
+	return items
+}

@@ -13,7 +13,6 @@ import (
 type walker struct {
 	st      *Statement
 	outline *outline
-	locals  []string
 	err     error
 
 	// path has the nodes from the root to the one being visited.
@@ -52,7 +51,7 @@ func (w *walker) Enter(n ast.Node) (ast.Node, bool) {
 	switch {
 	case w.err != nil:
 	case w.depth > MaxDepth:
-		w.err = fmt.Errorf("%w: operators or joins nest more than %d deep", ErrTooLarge, MaxDepth)
+		w.err = errDeep
 	case len(w.st.Tables)+len(w.st.Functions) > MaxTables:
 		w.err = fmt.Errorf("%w: it names more than %d tables and functions", ErrTooLarge, MaxTables)
 	default:
@@ -142,9 +141,7 @@ func (w *walker) query(n *ast.SelectStmt) error {
 	if n.LockInfo == nil {
 		return nil
 	}
-	if lock := n.LockInfo.LockType; lock == ast.SelectLockForUpdate {
-		w.st.ForUpdate = true
-	} else if lock != ast.SelectLockNone && lock != ast.SelectLockForShare {
+	if lock := n.LockInfo.LockType; lock != ast.SelectLockNone && lock != ast.SelectLockForShare && lock != ast.SelectLockForUpdate {
 		return errors.New("SKIP LOCKED, NOWAIT and WAIT are not allowed, since intents share their locks; use plain FOR UPDATE")
 	}
 	return nil

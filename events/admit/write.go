@@ -77,8 +77,8 @@ func (w *walker) change(b *block, order *ast.OrderByClause, limit *ast.Limit, wr
 func (w *walker) assign(list []*ast.Assignment) {
 	for _, n := range list {
 		set := Assignment{
-			Column: Column{Table: n.Column.Table.O, Name: n.Column.Name.L},
-			Value:  w.operand(n.Expr), Reads: w.reads(n.Expr).all, RemembersItself: w.remembersItself(n),
+			Column: column(n.Column),
+			Value:  w.operand(n.Expr), Reads: reads(n.Expr).all, RemembersItself: w.remembersItself(n),
 		}
 		if set.Value.Kind == OperandDefault {
 			w.st.Defaults = append(w.st.Defaults, set.Column.Name)
@@ -93,7 +93,7 @@ func (w *walker) remembersItself(n *ast.Assignment) bool {
 		return false
 	}
 	c := w.operand(call.Args[0]).Column
-	return c != nil && *c == w.column(n.Column)
+	return c != nil && *c == column(n.Column)
 }
 
 // remember handles LAST_INSERT_ID(x), which keeps the x of whichever row came last.

@@ -1,0 +1,45 @@
+package catalog
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var grantLine = regexp.MustCompile("^(GRANT|REVOKE) (.*?) ON (\\*|`(?:[^`]|``)+`|[^`. ]+)\\.(\\*|`(?:[^`]|``)+`|[^`. ]+) (?:TO|FROM) ")
+
+// seesTriggers reports whether the rows of SHOW GRANTS give the TRIGGER
+// privilege on a table. Without it, the server says that there are no triggers.
+func seesTriggers(grants resultSet, schema, table string) bool {
+	var global, revoked, direct bool
+	// Of several grants whose patterns match a schema, the server heeds one, and prefers an exact name.
+	var exact, patterns []bool
+	for _, row := range grants {
+		m := grantLine.FindStringSubmatch(row[0].Text)
+		if m == nil {
+			continue
+		}
+		privileges, on, onTable := strings.Split(m[2], ", "), unquote(m[3]), unquote(m[4])
+		has := slices.Contains(privileges, "TRIGGER") || slices.Contains(privileges, "ALL PRIVILEGES")
+		switch {
+		case m[1] == "REVOKE":
+			revoked = revoked || has && on == schema
+		case m[3] == "*":
+			global = global || has
+		case m[4] != "*":
+			direct = direct || has && on == schema && onTable == table
+		case on == schema || strings.ReplaceAll(on, `\`, "") == schema:
+			exact = append(exact, has)
+		case like(on).MatchString(schema):
+			patterns = append(patterns, has)
+		}
+	}
+	return global && !revoked || direct || slices.Contains(exact, true) ||
+		len(exact) == 0 && len(patterns) > 0 && !slices.Contains(patterns, false)
+}
+
+var wildcards = strings.NewReplacer(`\\_`, "_", `\\%`, "%", "_", ".", "%", ".*")
+
+func like(pattern string) *regexp.Regexp {
+	return regexp.MustCompile("^" + wildcards.Replace(regexp.QuoteMeta(pattern)) + "$")
+}

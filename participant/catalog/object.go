@@ -1,0 +1,134 @@
+package catalog
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/admit"
+)
+
+// kind is a sort of fact about the schema. They are locked in this order: write
+// locks first, since raising a lock can deadlock with waiting DDL, and
+// procedures last, since only their callers can lock them.
+type kind uint8
+
+const (
+	kindTriggers kind = iota // the triggers of a table
+	kindChildren             // the foreign keys that refer to a table
+	kindRelation             // a table or view
+	kindFunction
+	kindProcedure
+)
+
+type key struct {
+	kind kind
+	name string
+}
+
+// isOfWrite reports whether only writes need the object. Those come from information_schema.
+func (k key) isOfWrite() bool { return k.kind < kindRelation }
+
+// object is one fact about the schema, with the means to check it. It never changes once cached.
+type object struct {
+	key
+	// err says why the object cannot be used.
+	err error
+
+	table    *table
+	view     *admit.Statement
+	program  *admit.Program
+	triggers []trigger
+	children []child
+
+	// locks are statements that keep the object from changing. shows give its
+	// definition, of which version is a digest.
+	locks, shows []string
+	version      string
+	// tripwire, if set, is the condition of a prepared statement that stands in for shows.
+	tripwire string
+	slot     int
+}
+
+type trigger struct {
+	name, event string
+	program     *admit.Program
+	err         error
+}
+
+// child is a foreign key, as its parent sees it.
+type child struct {
+	schema, table string
+	rules         rules
+}
+
+// rules are InnoDB's flags for what a foreign key does to the child.
+type rules uint64
+
+const (
+	deleteCascades rules = 1 << iota
+	deleteSetsNull
+	updateCascades
+	updateSetsNull
+)
+
+type resultSet = [][]events.Value
+
+// A tripwire is a prepared statement that locks a table and tells whether the
+// table, its triggers or the foreign keys to it have changed, at a tenth of the
+// cost of reading them. After any such change MySQL prepares the statement anew.
+// A user variable keeps the type that it had when the statement was prepared,
+// so the variable reads as the integer 0 until then, and as 0.25 ever after. A
+// server without that rule always gives 0.25, which is slow but safe.
+const (
+	setTripwires = "SET @lockstep_tripwire=0.25"
+	// tripwireSlots bounds the prepared statements of a connection.
+	tripwireSlots = 256
+)
+
+// arm gives the SQL that prepares the tripwire. The object must be held.
+func (o *object) arm() string {
+	query := fmt.Sprintf("SELECT COUNT(*), '%s', @lockstep_tripwire FROM DUAL WHERE %s", o.version, o.tripwire)
+	return fmt.Sprintf("SET @lockstep_tripwire=0; PREPARE lockstep_%d FROM %s", o.slot, quoteString(query))
+}
+
+// appendProbe appends the statements that lock the object and show whether it is current.
+func (o *object) appendProbe(query []string) []string {
+	query = append(query, o.locks...)
+	if o.tripwire != "" {
+		return append(query, fmt.Sprint("EXECUTE lockstep_", o.slot))
+	}
+	return append(query, o.shows...)
+}
+
+// readProbe takes the results of those statements off the front of results.
+func (o *object) readProbe(results []resultSet) (current bool, rest []resultSet) {
+	results = results[len(o.locks):]
+	if o.tripwire != "" {
+		row := results[0][0]
+		return row[1].Text == o.version && row[2].Text == "0", results[1:]
+	}
+	return o.digest(results[:len(o.shows)]) == o.version, results[len(o.shows):]
+}
+
+func (o *object) digest(results []resultSet) string {
+	text := fmt.Appendf(nil, "%d %s\x00", o.kind, o.name)
+	for _, rows := range results {
+		for _, row := range rows {
+			for _, cell := range row {
+				// The next auto-increment id is shown as if it were part of the definition.
+				before, after, _ := strings.Cut(cell.Text, "\n) ENGINE=InnoDB AUTO_INCREMENT=")
+				if after != "" {
+					after = "\n) ENGINE=InnoDB" + strings.TrimLeft(after, "0123456789")
+				}
+				text = append(append(append(text, before...), after...), 0)
+			}
+		}
+	}
+	return fmt.Sprintf("%.16x", sha256.Sum256(text))
+}
+
+func quoteName(name string) string { return string(admit.AppendName(nil, name)) }
+
+func quoteString(s string) string { return string(admit.AppendString(nil, s)) }
