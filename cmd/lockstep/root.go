@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,7 @@ func commands(a *app) []*cobra.Command {
 		coordinatorCommand(a),
 		participantCommand(a),
 		submitCommand(a),
+		benchCommand(a),
 		binlogcheckCommand(a),
 	}
 }
@@ -53,6 +55,24 @@ type app struct {
 }
 
 func (a *app) loadConfig() (*config.Config, error) { return config.Load(config.Path(a.configFlag)) }
+
+// clusterLogger is for a cluster that a command runs on the side: nil, which discards, unless --verbose.
+func (a *app) clusterLogger() *slog.Logger {
+	if a.verbose {
+		return a.logger
+	}
+	return nil
+}
+
+// printReport writes a command's result to standard output.
+func printReport(cmd *cobra.Command, report interface{ WriteText(io.Writer) error }, asJSON bool) error {
+	if !asJSON {
+		return report.WriteText(cmd.OutOrStdout())
+	}
+	encoder := json.NewEncoder(cmd.OutOrStdout())
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(report)
+}
 
 // jsonFlag adds --json to a command that reports.
 func jsonFlag(cmd *cobra.Command) *bool {

@@ -1,0 +1,69 @@
+package bench
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/google/uuid"
+	"github.com/nats-io/nats.go"
+
+	"github.com/lockstep/lockstep"
+	"github.com/lockstep/lockstep/events"
+)
+
+// sender is the connection that all of Lockstep's clients share, as an application's would.
+type sender struct {
+	client *lockstep.Client
+	queued bool
+	// waiting maps an id to the channel for its published outcome.
+	waiting sync.Map
+}
+
+func newSender(nc *nats.Conn, queued bool) (*sender, error) {
+	s := &sender{client: lockstep.New(nc), queued: queued}
+	if !queued {
+		return s, nil
+	}
+	_, err := nc.Subscribe(events.DefaultName.Outcome("*"), func(m *nats.Msg) {
+		if outcome, ok := s.waiting.LoadAndDelete(m.Subject); ok {
+			outcome.(chan []byte) <- m.Data
+		}
+	})
+	return s, err
+}
+
+func connectLockstep(_ context.Context, s *site) (client, error) { return s.sender, nil }
+
+func (*sender) close() {}
+
+func (s *sender) commit(ctx context.Context, t *transaction) error {
+	send := s.client.Submit
+	if s.queued {
+		send = s.enqueue
+	}
+	outcome, err := send(ctx, lockstep.NewIntent("", t.statements...))
+	if outcome.State == lockstep.Aborted && outcome.Error.Code == events.CodeExpectRows {
+		return errGuard
+	}
+	return err
+}
+
+func (s *sender) enqueue(ctx context.Context, in lockstep.Intent) (lockstep.Outcome, error) {
+	in.ID = uuid.Must(uuid.NewV7()).String()
+	published := make(chan []byte, 1)
+	s.waiting.Store(events.DefaultName.Outcome(in.ID), published)
+	if _, err := s.client.Enqueue(ctx, in); err != nil {
+		return lockstep.Outcome{}, err
+	}
+	select {
+	case data := <-published:
+		outcome, err := events.DecodeOutcome(data)
+		if outcome.Error != nil {
+			err = errors.Join(err, outcome.Error)
+		}
+		return outcome, err
+	case <-ctx.Done():
+		return lockstep.Outcome{}, ctx.Err()
+	}
+}

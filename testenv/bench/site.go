@@ -1,0 +1,162 @@
+package bench
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/go-sql-driver/mysql"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lockstep/lockstep/testenv"
+	"github.com/lockstep/lockstep/testenv/mysqld"
+	"github.com/lockstep/lockstep/testenv/proxy"
+)
+
+// site is a workload's schemas, one on each server, and the way to them: through
+// Lockstep, or directly. The two never share schemas, so that sole_writer is true.
+type site struct {
+	workload *Workload
+	model    model
+	servers  []*mysqld.Server
+	schema   string
+	// dsns and pools have the workload's delay.
+	dsns   []string
+	pools  []*sql.DB
+	sender *sender
+
+	cleanups []func() error
+}
+
+// openSite gives a site to close, even with an error.
+func openSite(ctx context.Context, w *Workload, servers []*mysqld.Server, baseline bool, logger *slog.Logger) (*site, error) {
+	s := &site{workload: w, model: w.model(), servers: servers[:w.Shards], schema: "bench_" + strings.ToLower(rand.Text())}
+	for _, server := range s.servers {
+		if err := s.reach(server); err != nil {
+			return s, err
+		}
+	}
+	if !baseline {
+		return s, s.startLockstep(ctx, logger)
+	}
+	var creating errgroup.Group
+	for _, server := range s.servers {
+		creating.Go(func() error { return server.CreateSchema(ctx, s.schema, s.model.script()) })
+	}
+	return s, creating.Wait()
+}
+
+func (s *site) reach(server *mysqld.Server) error {
+	settings, err := mysql.ParseDSN(server.DSN(s.schema))
+	if err != nil {
+		return err
+	}
+	if settings.Addr, err = s.delayed(settings.Addr); err != nil {
+		return err
+	}
+	s.dsns = append(s.dsns, settings.FormatDSN())
+	settings.InterpolateParams = true
+	connector, err := mysql.NewConnector(settings)
+	if err != nil {
+		return err
+	}
+	pool := sql.OpenDB(connector)
+	s.pools, s.cleanups = append(s.pools, pool), append(s.cleanups, pool.Close)
+	return nil
+}
+
+// delayed gives the address at which a server is as far away as the workload says.
+func (s *site) delayed(addr string) (string, error) {
+	if s.workload.Delay == 0 {
+		return addr, nil
+	}
+	link, err := proxy.Start(addr)
+	if err != nil {
+		return "", err
+	}
+	link.Delay(s.workload.Delay, s.workload.Delay)
+	s.cleanups = append(s.cleanups, func() error { link.Close(); return nil })
+	return link.Addr(), nil
+}
+
+func (s *site) startLockstep(ctx context.Context, logger *slog.Logger) error {
+	opts := testenv.Options{Idle: true, Logger: logger}
+	for i, server := range s.servers {
+		opts.Shards = append(opts.Shards, testenv.Shard{
+			Name: shardName(i), Server: server, Schema: s.schema, Script: s.model.script(), SoleWriter: !s.workload.OtherWriters,
+		})
+	}
+	opts.Configure = func(cfg *testenv.Config) {
+		for name, shard := range cfg.Shards {
+			shard.DSN = s.dsns[shardIndex(name)]
+			cfg.Shards[name] = shard
+		}
+	}
+	cluster, err := testenv.Start(ctx, opts)
+	if err != nil {
+		return err
+	}
+	defer func() { s.cleanups = append(s.cleanups, cluster.Close) }() // before the links that it needs to drain
+	if err := s.serve(ctx, cluster); err != nil {
+		return err
+	}
+	nc, err := cluster.Connect()
+	if err == nil {
+		s.sender, err = newSender(nc, s.workload.Queued)
+	}
+	return err
+}
+
+// serve puts the delay between the roles and NATS too.
+func (s *site) serve(ctx context.Context, cluster *testenv.Cluster) (err error) {
+	if s.workload.Delay == 0 {
+		return cluster.Serve(ctx)
+	}
+	if err := cluster.Run(testenv.Roles{Server: true}).WaitReady(ctx); err != nil {
+		return err
+	}
+	far := *cluster.Config
+	if far.NATS.Listen, err = s.delayed(far.NATS.Listen); err != nil {
+		return err
+	}
+	cluster.Config = &far
+	return cluster.Run(testenv.Roles{Coordinator: true, Shards: far.ShardNames()}).WaitReady(ctx)
+}
+
+func (s *site) tallies(ctx context.Context) (all tallies, err error) {
+	var reading errgroup.Group
+	for i, pool := range s.pools {
+		reading.Go(func() error { return pool.QueryRowContext(ctx, s.model.tallyQuery()).Scan(&all[i].money, &all[i].rows) })
+	}
+	err = reading.Wait()
+	return all, err
+}
+
+// ErrWrong means that the shards do not hold what the clients were told.
+var ErrWrong = errors.New("the shards do not hold what was acknowledged")
+
+func (s *site) verify(ctx context.Context, want tallies) error {
+	got, err := s.tallies(ctx)
+	if err != nil {
+		return err
+	}
+	for i := range got {
+		if got[i] != want[i] {
+			return fmt.Errorf("%w: shard %s has a sum of %d and %d added rows, and should have %d and %d",
+				ErrWrong, shardName(i), got[i].money, got[i].rows, want[i].money, want[i].rows)
+		}
+	}
+	return nil
+}
+
+func (s *site) close() (err error) {
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		err = errors.Join(err, cleanup())
+	}
+	return err
+}

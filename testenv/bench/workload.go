@@ -1,0 +1,125 @@
+package bench
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Workload is a kind of transaction, and the setting in which it is measured.
+// With only a name and clients, it is a guarded debit on one shard and a credit on another.
+type Workload struct {
+	Name string `json:"name"`
+	// Clients has each number of clients that Lockstep is measured with.
+	Clients []int `json:"clients"`
+	// Shards is the number of servers, by default 2.
+	Shards int `json:"shards"`
+	// Accounts is the number on each shard, by default 100,000.
+	Accounts int `json:"accounts"`
+	// Statements is the number of debits and credits in a transfer, by default 2.
+	Statements int `json:"statements"`
+	// Ledger adds an INSERT on each side, with a text of ValueBytes.
+	Ledger     bool `json:"ledger,omitzero"`
+	ValueBytes int  `json:"value_bytes,omitzero"`
+	// Failing is the share of transfers whose debit fails its guard.
+	Failing float64 `json:"failing,omitzero"`
+	// Slow adds a statement that waits for 20 ms.
+	Slow bool `json:"slow,omitzero"`
+	// NewOrder replaces the transfer with an order of 5 to 15 items.
+	NewOrder bool `json:"new_order,omitzero"`
+	// Inline writes the values into the SQL.
+	Inline bool `json:"inline,omitzero"`
+	// OtherWriters turns sole_writer off.
+	OtherWriters bool `json:"other_writers,omitzero"`
+	// Queued publishes to lockstep.intents, and waits for the published outcome.
+	Queued bool `json:"queued,omitzero"`
+	// Delay is added in each direction of each link.
+	Delay time.Duration `json:"delay_ns,omitzero"`
+}
+
+var workloads = []Workload{
+	{Name: "spread", Clients: []int{256, 1024}},
+	{Name: "shared", Clients: []int{1024}, OtherWriters: true},
+	{Name: "ledger", Clients: []int{1024}, Ledger: true},
+	{Name: "hot", Clients: []int{256}, Accounts: 10},
+	{Name: "failing", Clients: []int{1024}, Failing: 0.05},
+	{Name: "light", Clients: []int{16}},
+	{Name: "slow", Clients: []int{64}, Slow: true},
+	{Name: "single", Clients: []int{1}},
+	{Name: "neworder", Clients: []int{256}, NewOrder: true},
+	{Name: "wide", Clients: []int{1024}, Shards: 8},
+	{Name: "long", Clients: []int{16}, Statements: 1000},
+	{Name: "large", Clients: []int{64}, ValueBytes: 100_000},
+	{Name: "inline", Clients: []int{1024}, Inline: true},
+	{Name: "queued", Clients: []int{1024}, Queued: true},
+	{Name: "distant", Clients: []int{1024}, Delay: time.Millisecond},
+}
+
+// Names lists the workloads.
+func Names() (names []string) {
+	for _, w := range workloads {
+		names = append(names, w.Name)
+	}
+	return names
+}
+
+// Find gives the workloads with these names; "all" stands for every one.
+func Find(names ...string) (found []Workload, err error) {
+	for _, name := range names {
+		switch i := slices.Index(Names(), name); {
+		case name == "all":
+			found = append(found, workloads...)
+		case i >= 0:
+			found = append(found, workloads[i])
+		default:
+			return nil, fmt.Errorf("there is no workload %q: choose from all, %s", name, strings.Join(Names(), ", "))
+		}
+	}
+	return found, nil
+}
+
+const (
+	maxShards     = 8
+	maxClients    = 16_384
+	maxStatements = 1000
+	maxValueBytes = 300_000
+)
+
+func (w Workload) withDefaults() Workload {
+	w.Shards, w.Accounts, w.Statements = cmp.Or(w.Shards, 2), cmp.Or(w.Accounts, 100_000), cmp.Or(w.Statements, 2)
+	w.Ledger = w.Ledger || w.ValueBytes > 0
+	return w
+}
+
+func (w *Workload) validate() error {
+	err := errors.Join(
+		within("shards", w.Shards, 2, maxShards),
+		within("statements", w.Statements, 1, min(maxStatements, 2*w.Accounts)),
+		within("the value's size", w.ValueBytes, 0, maxValueBytes),
+		within("the delay", w.Delay, 0, 100*time.Millisecond),
+	)
+	for _, clients := range w.Clients {
+		err = errors.Join(err, within("clients", clients, 1, maxClients))
+	}
+	if err != nil {
+		return fmt.Errorf("workload %s: %w", w.Name, err)
+	}
+	return nil
+}
+
+func within[T cmp.Ordered](what string, value, least, most T) error {
+	if value < least || value > most {
+		return fmt.Errorf("%s must be %v to %v, not %v", what, least, most, value)
+	}
+	return nil
+}
+
+func (w *Workload) model() model {
+	if w.NewOrder {
+		return &newOrders{shards: w.Shards}
+	}
+	return &transfers{Workload: w, memo: strings.Repeat("m", w.ValueBytes)}
+}
