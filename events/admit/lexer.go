@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -63,6 +64,9 @@ func (l *lexer) next() error {
 func (l *lexer) skip(n int) { l.rest, l.spaced = l.rest[n:], true }
 
 func (l *lexer) emit(kind tokenKind, n int) {
+	if len(l.out) == cap(l.out) { // append would grow a long slice in many small steps
+		l.out = slices.Grow(l.out, min(max(len(l.out), 32), len(l.rest)))
+	}
 	l.out = append(l.out, token{text: l.rest[:n], kind: kind, spaced: l.spaced})
 	l.rest, l.spaced = l.rest[n:], false
 }

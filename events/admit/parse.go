@@ -17,11 +17,20 @@ var ErrTooLarge = errors.New("the statement is too large")
 
 var errVerb = errors.New("only SELECT, INSERT, UPDATE, DELETE and REPLACE are allowed")
 
+// A syntax tree can be 200 times the size of its text, so long texts are parsed one at a time.
+const longText = 64 << 10
+
+var parsingLong sync.Mutex
+
 // Parse admits one statement, or says why not. It is safe for concurrent use,
 // and remembers recent texts.
 func Parse(sql string) (*Statement, error) {
 	if st := recent.get(sql); st != nil {
 		return st, nil
+	}
+	if len(sql) > longText {
+		parsingLong.Lock()
+		defer parsingLong.Unlock()
 	}
 	ts, err := new(lexer).split(sql)
 	if err != nil {
@@ -102,19 +111,19 @@ var errDeep = fmt.Errorf("%w: operators or joins nest more than %d deep", ErrToo
 // before the parser spends memory on it.
 func checkChains(ts tokens) error {
 	chains := []int{0} // one for each open parenthesis
-	for _, t := range ts {
+	for i, t := range ts {
 		top := len(chains) - 1
 		switch {
 		case t.is("("):
 			chains = append(chains, 0)
 		case t.is(")"):
 			chains = chains[:max(top, 1)]
-		case t.is("+", "-", "*", "/", "%", "^", "~", "!", "=", "<", ">", "NOT", "IS", "DIV", "MOD", "COLLATE", "BINARY"):
+		case t.is(",", "AND", "OR", "WHEN", "SELECT", "JOIN"), t.is("|", "&") && t.text == ts.at(i+1).text:
+			chains[top] = 0
+		case t.is("+", "-", "*", "/", "%", "^", "|", "&", "~", "!", "=", "<", ">", "NOT", "IS", "DIV", "MOD", "COLLATE", "BINARY"):
 			if chains[top]++; chains[top] > 3*MaxDepth { // an operator has up to three symbols
 				return errDeep
 			}
-		case t.is(",", "AND", "OR", "|", "&", "WHEN", "SELECT", "JOIN"):
-			chains[top] = 0
 		}
 	}
 	return nil

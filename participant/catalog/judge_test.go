@@ -232,7 +232,9 @@ func TestAdmittedInsertsReplay(t *testing.T) {
 		first, err := s.client.Execute(sql)
 		require.NoError(t, err)
 		want := s.run("SELECT * FROM entry ORDER BY id; ROLLBACK")[0]
-		replayed := s.run(fmt.Sprintf("SET insert_id = %d; %s; SELECT * FROM entry ORDER BY id; ROLLBACK; SET insert_id = 0", first.InsertId, sql))
+		replayed, err := connect(t, s.server.DSN(s.opts.Schema)).Query(
+			fmt.Sprintf("SET insert_id = %d; %s; SELECT * FROM entry ORDER BY id; ROLLBACK", first.InsertId, sql))
+		require.NoError(t, err)
 		assert.Equal(t, want, replayed[2], sql)
 	}
 }

@@ -27,7 +27,7 @@ func (p *pinning) load(k key) *object {
 // describe says how to lock and show an object.
 func (p *pinning) describe(k key) *object {
 	o, name := &object{key: k}, quoteName(k.name)
-	// The server opens a table or function that stands behind "0 AND", but runs
+	// The server opens a table that stands behind "0 AND", but runs
 	// nothing of it. A bare WHERE 0 would not keep it from filling a view.
 	opens := "0 AND EXISTS (SELECT 1 FROM " + name + " FOR UPDATE)"
 	switch k.kind {
@@ -134,7 +134,7 @@ func (p *pinning) parseRoutine(o *object, shown resultSet) (err error) {
 	}
 	// Only the definition tells how to call the function, so it is read again under the lock.
 	args := strings.TrimPrefix(strings.Repeat(",NULL", o.program.Params), ",")
-	o.locks = []string{fmt.Sprintf("SELECT 1 FROM DUAL WHERE 0 AND %s.%s(%s)", quoteName(p.opts.Schema), quoteName(o.name), args)}
+	o.locks = []string{fmt.Sprintf("SELECT %s.%s(%s) FROM DUAL WHERE 0", quoteName(p.opts.Schema), quoteName(o.name), args)}
 	results, err := p.q.Query(strings.Join(o.appendProbe(nil), ";"))
 	if err != nil {
 		return err

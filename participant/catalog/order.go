@@ -115,9 +115,11 @@ func (j *judge) joinedUpdate(w *admit.Write, target int) error {
 		return nil
 	}
 	rows := j.rowsOf(w.Scan)
-	written := map[ref]bool{}
+	written := map[*column]bool{} // under any alias
 	for _, set := range w.Sets {
-		written[rows.resolve(set.Column)] = true
+		if c := rows.column(rows.resolve(set.Column)); c != nil {
+			written[c] = true
+		}
 	}
 	rows.whole[target] = true
 	rows.deduce(nil)
@@ -130,7 +132,7 @@ func (j *judge) joinedUpdate(w *admit.Write, target int) error {
 			if !rows.isFixed(read) {
 				return unrepeatable(fmt.Sprintf("an UPDATE that takes %q from one of several joined rows", name.Name), "join on a unique key")
 			}
-			if read.source != target && rows.isAmong(read, written) {
+			if read.source != target && written[rows.column(read)] {
 				return unrepeatable(fmt.Sprintf("a joined UPDATE that both sets and reads %q", name.Name), "use one UPDATE for each table")
 			}
 		}

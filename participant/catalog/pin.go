@@ -67,7 +67,10 @@ func (c *Catalog) expected(verdicts map[*admit.Statement]*verdict) []*object {
 // confirm begins the transaction, and holds those of the objects that have not changed.
 func (p *pinning) confirm(begin string, objects []*object) error {
 	query := []string{begin}
-	if len(objects) > 0 && !p.opts.MariaDB {
+	if p.opts.MariaDB {
+		// Until a transaction is under way, MariaDB drops metadata locks after each statement.
+		query = append(query, "IF NOT @@in_transaction THEN START TRANSACTION; END IF")
+	} else if len(objects) > 0 {
 		query = append(query, setTripwires)
 	}
 	first := len(query)

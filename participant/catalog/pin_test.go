@@ -91,6 +91,13 @@ func TestPinHoldsOffDDL(t *testing.T) {
 	}
 }
 
+func TestPinHoldsAFunctionAlone(t *testing.T) {
+	s := newShard(t, false, plainSchema)
+	s.pin("SELECT f(1)")
+	_, err := s.admin.Exec("DROP FUNCTION f")
+	assert.ErrorContains(t, err, "Lock wait timeout")
+}
+
 // hook calls after with each query that has run.
 type hook struct {
 	Querier

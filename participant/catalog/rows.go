@@ -124,7 +124,7 @@ func (r *rows) pinsDown(c *column, value admit.Operand) bool {
 		o := r.column(other)
 		return r.isFixed(other) && (!isString || o == nil || o.isString() && o.collation == c.collation)
 	case admit.OperandParam:
-		if isString && r.j.trustsText {
+		if isString && r.j.trustsText && !slices.Contains(r.j.textParams, value.Param) {
 			r.j.textParams = append(r.j.textParams, value.Param)
 		}
 		return !isString || r.j.trustsText
@@ -141,16 +141,6 @@ func (r *rows) assigned(sets []admit.Assignment, source int, chosen func(admit.A
 		}
 	}
 	return names
-}
-
-// isAmong reports whether c is one of the columns, under any alias of its table.
-func (r *rows) isAmong(c ref, columns map[ref]bool) bool {
-	for other := range columns {
-		if r.column(c) != nil && r.column(c) == r.column(other) {
-			return true
-		}
-	}
-	return false
 }
 
 // expand replaces * in a select list, and reports whether it could.

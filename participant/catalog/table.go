@@ -9,7 +9,6 @@ import (
 type table struct {
 	name, engine string
 	columns      []*column
-	// keys has the columns of each index.
 	keys []index
 	// parents has the schema of each table that a foreign key refers to, unless that is its own.
 	parents []string
