@@ -51,8 +51,8 @@ func (s *Server) launch(ctx context.Context) error {
 	}
 	s.process = p
 	if err := s.awaitReady(ctx); err != nil {
-		p.kill()
-		output := p.output()
+		p.Kill()
+		output := p.Output()
 		if strings.Contains(output, "Address already in use") {
 			err = errPortTaken
 		}
@@ -68,7 +68,7 @@ func (s *Server) awaitReady(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	return poll(ctx, func() (bool, error) {
-		if s.process.exited() {
+		if s.process.Exited() {
 			return false, errors.New("the server exited")
 		}
 		ping, cancel := context.WithTimeout(ctx, pingTimeout)

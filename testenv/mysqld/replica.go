@@ -11,6 +11,8 @@ type ReplicaOptions struct {
 	// SemiSync makes each commit on the source wait until a replica has received
 	// it. There is no falling back: commits stall while no replica receives.
 	SemiSync bool
+	// From is a backup of the source to begin with, which saves replaying all its binlogs.
+	From *Backup
 }
 
 var errNotReplica = errors.New("mysqld: the server is not a replica")
@@ -21,7 +23,7 @@ var errNotReplica = errors.New("mysqld: the server is not a replica")
 func (s *Server) StartReplica(ctx context.Context, opts ReplicaOptions) (*Server, error) {
 	id := newIdentity()
 	id.Password, id.AdminPassword = s.identity.Password, s.identity.AdminPassword
-	replica, err := start(ctx, Options{Binary: s.build.binary, Flags: s.flags}, id)
+	replica, err := start(ctx, Options{Binary: s.build.binary, Flags: s.flags}, id, opts.From)
 	if err != nil {
 		return nil, err
 	}
@@ -38,6 +40,11 @@ func (s *Server) follow(ctx context.Context, opts ReplicaOptions) error {
 	}
 	if opts.SemiSync {
 		if err := s.enableSemiSync(ctx); err != nil {
+			return err
+		}
+	}
+	if opts.From != nil && s.MariaDB() {
+		if _, err := s.admin.ExecContext(ctx, "SET GLOBAL gtid_slave_pos = @@gtid_binlog_pos"); err != nil {
 			return err
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/lockstep/lockstep/testenv/child/guard"
 	"github.com/lockstep/lockstep/testenv/port"
 )
 
@@ -44,7 +45,7 @@ type Server struct {
 	source   *Server // set if the server was started as a replica
 
 	mu       sync.Mutex
-	process  *process
+	process  *guard.Process
 	settings map[string]string // changed while running, and passed to later launches
 	backups  []*Backup
 	closed   bool
@@ -55,10 +56,11 @@ var errClosed = errors.New("mysqld: the server is closed")
 // Start starts a server and waits until it answers. The context bounds only
 // the start; the server runs until Close.
 func Start(ctx context.Context, opts Options) (*Server, error) {
-	return start(ctx, opts, newIdentity())
+	return start(ctx, opts, newIdentity(), nil)
 }
 
-func start(ctx context.Context, opts Options, id identity) (*Server, error) {
+// start takes the data from a backup, if there is one.
+func start(ctx context.Context, opts Options, id identity, from *Backup) (*Server, error) {
 	if opts.Progress == nil {
 		opts.Progress = os.Stderr
 	}
@@ -71,7 +73,10 @@ func start(ctx context.Context, opts Options, id identity) (*Server, error) {
 		return nil, fmt.Errorf("mysqld: %w", err)
 	}
 	s := &Server{build: b, flags: slices.Clone(opts.Flags), home: h, settings: map[string]string{}}
-	if s.identity, err = h.populate(ctx, b, id, opts.Progress); err == nil {
+	if s.identity, err = h.populate(ctx, b, id, opts.Progress); err == nil && from != nil {
+		err = from.seed(h)
+	}
+	if err == nil {
 		err = s.launchOnFreePort(ctx)
 	}
 	if err != nil {
@@ -94,7 +99,7 @@ func (s *Server) Admin() *sql.DB { return s.admin }
 func (s *Server) Kill() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.process.kill()
+	s.process.Kill()
 }
 
 // Restart kills the server if it is running, starts it with the same port and
@@ -105,7 +110,7 @@ func (s *Server) Restart(ctx context.Context) error {
 	if s.closed {
 		return errClosed
 	}
-	s.process.kill()
+	s.process.Kill()
 	return s.launch(ctx)
 }
 
@@ -114,14 +119,14 @@ func (s *Server) Restart(ctx context.Context) error {
 func (s *Server) Pause() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.process.pause()
+	return s.process.Pause()
 }
 
 // Resume undoes Pause.
 func (s *Server) Resume() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.process.resume()
+	return s.process.Resume()
 }
 
 // Close kills the server and removes its backups, and its folder if that was
@@ -144,7 +149,7 @@ func (s *Server) Close() error {
 // release gives up whatever a launch got as far as holding.
 func (s *Server) release() {
 	if s.process != nil {
-		s.process.kill()
+		s.process.Kill()
 	}
 	if s.admin != nil {
 		s.admin.Close()

@@ -1,0 +1,64 @@
+package child
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/testenv/proxy"
+)
+
+// Door is one client's own way to NATS: a proxy for each node.
+type Door struct {
+	Links []*proxy.Proxy
+	// Settings is the nats section of a config that uses the door.
+	Settings config.NATS
+}
+
+// NewDoor makes a door, which Close closes.
+func (n *NATS) NewDoor() (*Door, error) {
+	d := &Door{Settings: config.NATS{User: natsUser, Password: n.password, Replicas: len(n.Nodes)}}
+	var urls []string
+	for _, node := range n.Nodes {
+		link, err := proxy.Start(node.clients)
+		if err != nil {
+			d.Each((*proxy.Proxy).Close)
+			return nil, err
+		}
+		d.Links, urls = append(d.Links, link), append(urls, "nats://"+link.Addr())
+		d.Settings.Monitor = append(d.Settings.Monitor, node.URL())
+	}
+	d.Settings.URL = strings.Join(urls, ",")
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.doors = append(n.doors, d)
+	return d, nil
+}
+
+// Each does the same to the link to every node.
+func (d *Door) Each(do func(*proxy.Proxy)) {
+	for _, link := range d.Links {
+		do(link)
+	}
+}
+
+// Routes lists the links between a node and the other nodes.
+func (n *NATS) Routes(node *Node) (links []*proxy.Proxy) {
+	for _, r := range n.routes {
+		if r.from == node || r.to == node {
+			links = append(links, r.Proxy)
+		}
+	}
+	return links
+}
+
+// Links lists all of a node's links, to other nodes and to clients.
+func (n *NATS) Links(node *Node) []*proxy.Proxy {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	links := slices.Grow(n.Routes(node), len(n.doors))
+	for _, door := range n.doors {
+		links = append(links, door.Links[node.index])
+	}
+	return links
+}
