@@ -158,7 +158,7 @@ func (l *lexer) word() error {
 	switch {
 	case l.rest[0] == '$':
 		return l.refuse("some servers read $ as a quote; quote the name with backticks")
-	case n == 1 && byteAt(l.rest, 1) == '\'' && strings.Contains("xXbB", l.rest[:1]):
+	case n == 1 && byteAt(l.rest, 1) == '\'' && strings.ContainsAny(l.rest[:1], "xXbB"):
 		if n = len(bitsStart.FindString(l.rest)); n == 0 || l.afterDot() || byteAt(l.rest, n) == '\'' {
 			return l.refuse("a hexadecimal or bit literal is malformed")
 		}
@@ -175,7 +175,7 @@ func (l *lexer) symbol() error {
 	switch c := l.rest[0]; {
 	case c == '@':
 		return l.refuse("user and system variables are not allowed, since intents share a connection")
-	case strings.HasPrefix(l.rest, ":=") && !l.program, strings.HasPrefix(l.rest, "&^"), !strings.Contains("(),;:?+-*/%=<>!~^&|", l.rest[:1]):
+	case strings.HasPrefix(l.rest, ":=") && !l.program, strings.HasPrefix(l.rest, "&^"), !strings.ContainsAny(l.rest[:1], "(),;:?+-*/%=<>!~^&|"):
 		return l.refuse("this symbol is not allowed")
 	case c == '(':
 		if l.depth++; l.depth > MaxParentheses {

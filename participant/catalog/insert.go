@@ -40,8 +40,8 @@ func (j *judge) insert(st *admit.Statement, t *table) error {
 		j.ids = &ids{values: j.inserted(st.Write, t, c), keepsZero: slices.Contains(j.modes, "NO_AUTO_VALUE_ON_ZERO")}
 		if j.opts.SoleWriter {
 			j.ids.ifGenerated = j.unrepeatableIDs(st.Write, c)
-			j.ids.ifMixed = unrepeatable(fmt.Sprintf("ids of %q that are generated for some rows and may be given for others", t.name),
-				"give every row's id as a whole number, or none")
+			j.ids.ifMixed = unrepeatable(fmt.Sprintf("ids of %q that are neither all generated nor all plainly given", t.name),
+				"give every row's id as a whole number or an argument, or give none")
 		}
 	}
 	return nil
@@ -109,7 +109,7 @@ type ids struct {
 	// values has the auto-increment column's value in each row.
 	values    []admit.Operand
 	keepsZero bool
-	// These are the refusals, if any, when ids may be generated at all, and for some rows only.
+	// These are the refusals, if any, when all ids are generated, and when some may be.
 	ifGenerated, ifMixed error
 }
 
@@ -126,7 +126,7 @@ func (d *ids) bind(args []events.Value) (generates bool, err error) {
 	switch n := len(d.values); {
 	case given == n:
 		return false, nil
-	case drawn < n && n > 1:
+	case drawn < n: // An id that a replay sets and does not draw would pass to a later insert.
 		return true, d.ifMixed
 	}
 	return true, d.ifGenerated

@@ -149,8 +149,9 @@ func TestSoleWriterRefusesWhatCannotBeReplayed(t *testing.T) {
 		{"UPDATE watched SET n = 2", `trigger "watch"`},
 		{"UPDATE rich SET balance = 0", "write to its table"},
 		{"INSERT INTO entry (account) SELECT id FROM account", "INSERT … SELECT"},
-		{"INSERT INTO entry (id, account) SELECT n, 1 FROM slot", "INSERT … SELECT"},
-		{"INSERT INTO entry (id, account) VALUES (NULL, 1), (5, 1)", "for some rows"},
+		{"INSERT INTO entry (id, account) SELECT n, 1 FROM slot", "neither all generated"},
+		{"INSERT INTO entry SET id = 1 - 1, account = 1", "neither all generated"},
+		{"INSERT INTO entry (id, account) VALUES (NULL, 1), (5, 1)", "neither all generated"},
 		{"INSERT INTO entry (account, ref) VALUES (1, 1), (1, 2) ON DUPLICATE KEY UPDATE amount = 1", "upsert of several rows"},
 		{"INSERT INTO entry (account, ref) VALUES (1, 1) ON DUPLICATE KEY UPDATE amount = VALUES(id)", "the generated id"},
 		{"INSERT INTO entry (account, ref) VALUES (1, 1) ON DUPLICATE KEY UPDATE amount = LAST_INSERT_ID(amount + 1)", "hides"},
@@ -184,7 +185,7 @@ func TestArgumentsDecide(t *testing.T) {
 	s.expect(byCode, "LIMIT", number(1))
 	s.expect(two, "", number(1), text("2"))
 	s.expect(two, "", events.Value{}, number(0))
-	s.expect(two, "for some rows", number(1), number(0))
+	s.expect(two, "neither all generated", number(1), number(0))
 }
 
 func TestTraits(t *testing.T) {
@@ -193,7 +194,6 @@ func TestTraits(t *testing.T) {
 	for sql, want := range map[string]Traits{
 		"INSERT INTO entry (account) VALUES (1), (2)":         generates,
 		"INSERT INTO entry VALUES (0, 1, 1, 1)":               generates,
-		"INSERT INTO entry SET id = 1 - 1, account = 1":       generates,
 		"INSERT INTO hidden VALUES (5)":                       generates,
 		"INSERT INTO entry VALUES (7, 1, 1, 1)":               {},
 		"INSERT INTO node VALUES (1, NULL)":                   {},

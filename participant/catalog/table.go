@@ -9,7 +9,7 @@ import (
 type table struct {
 	name, engine string
 	columns      []*column
-	keys []index
+	keys         []index
 	// parents has the schema of each table that a foreign key refers to, unless that is its own.
 	parents []string
 	// calls has the functions in generated columns and CHECK constraints.
