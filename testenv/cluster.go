@@ -53,6 +53,8 @@ type Options struct {
 	Shards []Shard
 	// Configure may change the config before it is written.
 	Configure func(*Config)
+	// HTTP gives the config an http.listen on a free port.
+	HTTP bool
 	// Idle leaves Lockstep stopped: call Serve, or run it on ConfigFile.
 	Idle bool
 	// Logger is Lockstep's. The default discards.
@@ -100,7 +102,7 @@ func Start(ctx context.Context, opts Options) (*Cluster, error) {
 	c := &Cluster{Config: config.Default(), logger: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
 	err := c.startShards(ctx, opts)
 	if err == nil {
-		err = c.configure(opts.Configure)
+		err = c.configure(opts)
 	}
 	if err == nil && !opts.Idle {
 		err = c.Serve(ctx)
@@ -151,7 +153,7 @@ func (s *shard) close(ownServer bool) error {
 	return nil
 }
 
-func (c *Cluster) configure(adjust func(*Config)) error {
+func (c *Cluster) configure(opts Options) error {
 	dir, err := os.MkdirTemp("", "lockstep-")
 	if err != nil {
 		return err
@@ -166,8 +168,13 @@ func (c *Cluster) configure(adjust func(*Config)) error {
 	for _, s := range c.shards {
 		c.Config.Shards[s.Name] = config.Shard{DSN: s.Server.DSN(s.Schema), SoleWriter: s.SoleWriter}
 	}
-	if adjust != nil {
-		adjust(c.Config)
+	if opts.HTTP {
+		if c.Config.HTTP.Listen, err = c.ReserveAddr(); err != nil {
+			return err
+		}
+	}
+	if opts.Configure != nil {
+		opts.Configure(c.Config)
 	}
 	return c.WriteConfig(c.ConfigFile)
 }
@@ -182,6 +189,17 @@ func (c *Cluster) WriteConfig(path string) error {
 		return err
 	}
 	return os.WriteFile(path, text, 0o600)
+}
+
+// Env has the variables by which a program finds the cluster: LOCKSTEP_CONFIG,
+// and NATS_URL, NATS_USER and NATS_PASSWORD for AppUser, as the nats CLI reads them.
+func (c *Cluster) Env() []string {
+	return []string{
+		"LOCKSTEP_CONFIG=" + c.ConfigFile,
+		"NATS_URL=nats://" + c.Config.NATS.Listen,
+		"NATS_USER=" + AppUser,
+		"NATS_PASSWORD=" + c.Config.Users[AppUser].Password,
+	}
 }
 
 // ReserveAddr gives a loopback host:port that stays free until Close.
