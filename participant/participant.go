@@ -124,11 +124,11 @@ func (p *Participant) stop() {
 }
 
 // report logs why a tenure ended, once for as long as the reason stays the same.
-func (p *Participant) report(tenure int, err error) {
+func (p *Participant) report(err error) {
 	_, refused := errors.AsType[*shard.Refusal](err)
 	_, failed := errors.AsType[*protocol.Failure](err)
 	switch {
-	case refused && tenure == 0:
+	case refused && p.tenure.number == 0 && p.tenure.server == nil:
 		p.end(err)
 	case err.Error() == p.trouble:
 	case refused || failed:

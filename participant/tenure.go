@@ -83,7 +83,7 @@ func (t *tenure) do(job protocol.Job, work func() error) {
 func (t *tenure) done(job protocol.Job, result protocol.Result, first func()) {
 	t.step(func(now time.Time) {
 		if first(); result.Err != nil && job.Kind != protocol.RaiseFloor && t.ctx.Err() == nil {
-			t.report(t.number, result.Err)
+			t.report(result.Err)
 		}
 		t.machine.Done(now, job, result)
 	})
@@ -92,7 +92,7 @@ func (t *tenure) done(job protocol.Job, result protocol.Result, first func()) {
 func (t *tenure) lose(err error) {
 	t.step(func(now time.Time) {
 		if t.ctx.Err() == nil {
-			t.report(t.number, err)
+			t.report(err)
 			t.machine.Lost(now, t.number, err)
 		}
 	})

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"testing"
 	"time"
@@ -16,7 +17,7 @@ import (
 func TestMain(m *testing.M) { mysqld.Main(m) }
 
 // patience only keeps a test that hangs from hanging for ever.
-const patience = 90 * time.Second
+const patience = 60 * time.Second
 
 const (
 	accounts       = 10
@@ -178,4 +179,23 @@ func (b *bank) restart() {
 	b.t.Helper()
 	require.NoError(b.t, b.Stop())
 	require.NoError(b.t, b.Serve(b.ctx))
+}
+
+// requireNoLocks waits until every account of a shard can be locked.
+func (b *bank) requireNoLocks(shard string) {
+	b.t.Helper()
+	b.until("no lock is left", func() bool {
+		_, err := b.DB(shard).ExecContext(b.ctx, "SELECT * FROM account FOR UPDATE NOWAIT")
+		return err == nil
+	})
+}
+
+// lock takes an account's lock as another program would, until the transaction ends.
+func (b *bank) lock(shard string, account int) *sql.Tx {
+	b.t.Helper()
+	tx, err := b.DB(shard).BeginTx(b.ctx, nil)
+	require.NoError(b.t, err)
+	_, err = tx.Exec(fmt.Sprintf("SELECT * FROM account WHERE id = %d FOR UPDATE", account))
+	require.NoError(b.t, err)
+	return tx
 }

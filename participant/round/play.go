@@ -159,13 +159,8 @@ func drewID(t *task, reply *wire.Reply) bool {
 	if !t.traits.GeneratesID || reply.InsertID == 0 {
 		return false
 	}
-	if t.parsed.Write == nil || len(t.parsed.Write.Sets) == 0 {
-		return reply.Affected > 0
-	}
-	if updated, several := reply.Duplicates(); several && !t.parsed.Write.Ignore {
-		return reply.Affected > 2*updated
-	}
-	return reply.Affected != 0 && reply.Affected != 2
+	upsert := t.parsed.Write != nil && len(t.parsed.Write.Sets) > 0
+	return reply.Affected == 1 || reply.Affected > 1 && !upsert
 }
 
 // fail records an intent's first failure.

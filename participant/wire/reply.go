@@ -22,24 +22,12 @@ type Reply struct {
 
 // Matched is how many rows an UPDATE found. It needs lc_messages=en_US.
 func (r *Reply) Matched() uint64 {
-	if n, ok := r.count("Rows matched: "); ok {
+	_, rest, _ := bytes.Cut(r.info, []byte("Rows matched: "))
+	digits, _, _ := bytes.Cut(rest, []byte(" "))
+	if n, err := strconv.ParseUint(string(digits), 10, 64); err == nil {
 		return n
 	}
 	return r.Affected
-}
-
-// Duplicates is how many rows of an INSERT met a row with their key. The server
-// says so only for several rows.
-func (r *Reply) Duplicates() (uint64, bool) { return r.count("Duplicates: ") }
-
-func (r *Reply) count(label string) (uint64, bool) {
-	_, rest, found := bytes.Cut(r.info, []byte(label))
-	if !found {
-		return 0, false
-	}
-	digits, _, _ := bytes.Cut(rest, []byte(" "))
-	n, err := strconv.ParseUint(string(digits), 10, 64)
-	return n, err == nil
 }
 
 // Next reads the reply to the batch's next statement.
