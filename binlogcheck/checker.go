@@ -31,6 +31,8 @@ type checker struct {
 	fold     *fold
 	ids      *ids
 	shards   []*shard
+	// logStart is where the log began when it was last read.
+	logStart events.Position
 	// cutShort says that the last pass of a check that followed has failed.
 	cutShort bool
 }
@@ -48,7 +50,7 @@ func newChecker(ctx context.Context, cfg *config.Config, nc *nats.Conn, opts Opt
 	c.ids = newIDs(cfg, c.findings, origin.Through > 0, opts.History != "")
 	ledgers := map[string]*ledger{}
 	for name := range cfg.Shards {
-		ledgers[name] = &ledger{starts: events.At(origin.Through+1, 0)}
+		ledgers[name] = newLedger(events.At(origin.Through+1, 0))
 	}
 	c.fold = newFold(origin, ledgers, c.ids, c.findings)
 	for _, name := range cfg.ShardNames() {
@@ -110,6 +112,7 @@ func (c *checker) readLog(parent context.Context) error {
 	if err != nil {
 		return fmt.Errorf("read the log: %w", err)
 	}
+	c.logStart = events.At(extent.First, 0)
 	for m, err := range c.log.Read(ctx, c.fold.next().Seq(), extent.Last) {
 		if err != nil {
 			if ctx.Err() != nil {
@@ -142,6 +145,18 @@ func (c *checker) sweep(ctx context.Context, last bool) error {
 		return err
 	}
 	return c.ids.findExpected(ctx, c.shards)
+}
+
+// forget keeps a check that follows from outgrowing the log: it drops what is
+// settled and trimmed. A history may ask about any of it.
+func (c *checker) forget() {
+	if c.opts.History != "" {
+		return
+	}
+	c.ids.needed = c.logStart
+	for _, s := range c.shards {
+		s.ledger.forget(min(c.logStart, s.unsettled), c.fold.next())
+	}
 }
 
 func (c *checker) spillErr() error {

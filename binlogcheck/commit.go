@@ -149,7 +149,7 @@ func (s *shard) group(ctx context.Context, c *commit, round events.Round) (decid
 		s.coverage.XAGroups++
 	}
 	s.coverage.RowChanges += c.rows
-	d := s.ledger.duty(e)
+	d := s.ledger.duty(round.GTID, e)
 	s.checkOutcomes(c, round, d)
 	s.checkCounts(ctx, c, round, &d.counts)
 	rows := s.keep(c)

@@ -114,14 +114,14 @@ func (f *fold) begin(at events.Position, spec *events.Group) {
 	f.open[at] = g
 	for shard := range g.parts {
 		if l := f.ledgers[shard]; l != nil {
-			l.entries.Add(uint64(at), entry{})
+			l.add(at)
 		} else {
 			f.findings.limit("shard %s is in the log but not in the config, and was not checked", shard)
 		}
 	}
 }
 
-// wellFormed reports whether a plan is valid, as docs/log.md defines it.
+// wellFormed reports whether a plan names the group's intents in order, each with all that its fate needs.
 func wellFormed(plan events.Plan, spec *events.Group) bool {
 	for i, x := range plan {
 		if x.Intent < 0 || x.Intent >= len(spec.Transactions) || i > 0 && x.Intent <= plan[i-1].Intent ||
@@ -191,7 +191,7 @@ func (f *fold) record(g *group, shard string, d *duty, change func(*entry)) {
 	if l := f.ledgers[shard]; l != nil {
 		l.update(g.round.GTID, func(e *entry) {
 			if e.Round = uint32(g.round.N); d != nil {
-				e.Duty = l.store(d)
+				e.Duty = l.store(g.round.GTID, d)
 			}
 			change(e)
 		})

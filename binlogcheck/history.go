@@ -105,7 +105,7 @@ func (x *ids) addAnswer(line int, text []byte) error {
 		// The changes are those of a request that did not run.
 		c.state, a.Changes = a.Error.FirstState, nil
 	}
-	record := spill.AppendBytes(spill.AppendBytes(spill.AppendUint(append(x.record[:0], idClaim), c.line), c.state), c.code)
+	record := spill.AppendBytes(spill.AppendBytes(spill.AppendUint(append(x.answer[:0], idClaim), c.line), c.state), c.code)
 	record = spill.AppendUint(spill.AppendUint(record, c.results.counts), c.results.rows)
 	for i := range a.Changes {
 		if _, ok := x.shards[a.Changes[i].Shard]; !ok {
@@ -113,8 +113,9 @@ func (x *ids) addAnswer(line int, text []byte) error {
 		}
 		record = a.Changes[i].appendTo(record)
 	}
-	x.record = record
-	x.sorted.Add([]byte(a.ID), record)
+	if x.answer = record; a.ID != "" {
+		x.add(a.ID, record)
+	}
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/lockstep/lockstep/events"
@@ -22,14 +23,19 @@ type ids struct {
 	// withResults says that there will be a history to compare results with.
 	withResults bool
 
+	// adding lets the log and the history be read at once.
+	adding sync.Mutex
 	sorted *spill.Grouper
+	// oldest is the first decision whose endings are kept, and needed the first that must be.
+	oldest, needed events.Position
 	// expected has the changes of the history, by shard and group.
 	expected *spill.Grouper
 	history  *HistoryCoverage
 	// newest is the latest decision that was added, and swept the latest that a sweep has seen.
 	newest, swept events.Position
 	untold        int
-	record        []byte
+	// record is scratch space, and answer that of the history's reader.
+	record, answer []byte
 }
 
 // The kinds of record that are sorted by id.
@@ -74,6 +80,12 @@ func (x *ids) addEnding(id string, e ending, results []events.Result) {
 		record = spill.AppendUint(record, n)
 	}
 	x.record = record
+	x.add(id, record)
+}
+
+func (x *ids) add(id string, record []byte) {
+	x.adding.Lock()
+	defer x.adding.Unlock()
 	x.sorted.Add([]byte(id), record)
 }
 
@@ -105,6 +117,29 @@ func (x *ids) sweep(ctx context.Context) error {
 	if x.swept = x.newest; x.untold > 0 {
 		x.findings.limit("%s of the history could not be checked: the log no longer has their ids", plural(x.untold, "answer"))
 	}
+	return x.prune(ctx)
+}
+
+// prune drops the endings that are not needed, once they span as much of the log as the rest.
+func (x *ids) prune(ctx context.Context) error {
+	if x.needed <= x.oldest || x.needed < x.newest && x.needed-x.oldest < x.newest-x.needed {
+		return nil
+	}
+	kept := spill.NewGrouper(sortMemory)
+	for id, record := range x.sorted.All() {
+		if ctx.Err() != nil {
+			break
+		}
+		if readEnding(record[1:]).decided >= x.needed {
+			kept.Add(id, record)
+		}
+	}
+	if err := cmp.Or(ctx.Err(), x.sorted.Err()); err != nil {
+		kept.Close()
+		return err
+	}
+	x.sorted.Close()
+	x.sorted, x.oldest = kept, x.needed
 	return nil
 }
 

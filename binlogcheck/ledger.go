@@ -2,6 +2,7 @@ package binlogcheck
 
 import (
 	"cmp"
+	"iter"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/binlog"
@@ -11,9 +12,26 @@ import (
 // ledger has, for one shard, an entry for each group that names it.
 type ledger struct {
 	// starts is the position from which the ledger has every group.
+	starts     events.Position
+	old, young *volume
+}
+
+// volume is a part of a ledger that can be dropped whole.
+type volume struct {
 	starts  events.Position
 	entries spill.Index[entry]
 	duties  spill.Buffer
+}
+
+func newLedger(starts events.Position) *ledger {
+	return &ledger{starts: starts, old: &volume{}, young: &volume{starts: starts}}
+}
+
+func (l *ledger) volumeOf(gtid events.Position) *volume {
+	if gtid < l.young.starts {
+		return l.old
+	}
+	return l.young
 }
 
 // entry is what is known of a group on one shard.
@@ -62,21 +80,22 @@ func (d *duty) ids() []string {
 	return ids
 }
 
-func (l *ledger) store(d *duty) span {
+func (l *ledger) store(gtid events.Position, d *duty) span {
 	record := make([]byte, 0, 64*(1+len(d.members)))
 	record = spill.AppendUint(spill.AppendBytes(record, d.partners), len(d.members))
 	for _, m := range d.members {
 		record = spill.AppendUint(spill.AppendBytes(record, m.id), m.intent)
 		record = spill.AppendBytes(spill.AppendBytes(record, m.digest), m.code)
 	}
-	from := l.duties.Size()
-	l.duties.Add(d.counts.appendTo(record))
-	return span{from, l.duties.Size()}
+	duties := &l.volumeOf(gtid).duties
+	from := duties.Size()
+	duties.Add(d.counts.appendTo(record))
+	return span{from, duties.Size()}
 }
 
-func (l *ledger) duty(e entry) *duty {
+func (l *ledger) duty(gtid events.Position, e entry) *duty {
 	d := &duty{}
-	for record := range l.duties.Between(e.Duty.From, e.Duty.To) {
+	for record := range l.volumeOf(gtid).duties.Between(e.Duty.From, e.Duty.To) {
 		f := spill.Fields(record)
 		// The members' fields are cut from one copy.
 		whole := string(record)
@@ -94,15 +113,49 @@ func (l *ledger) duty(e entry) *duty {
 	return d
 }
 
-func (l *ledger) get(gtid events.Position) (entry, bool) { return l.entries.Get(uint64(gtid)) }
+func (l *ledger) add(gtid events.Position) { l.volumeOf(gtid).entries.Add(uint64(gtid), entry{}) }
 
-func (l *ledger) update(gtid events.Position, change func(*entry)) {
-	l.entries.Update(uint64(gtid), change)
+func (l *ledger) get(gtid events.Position) (entry, bool) {
+	return l.volumeOf(gtid).entries.Get(uint64(gtid))
 }
 
-func (l *ledger) err() error { return cmp.Or(l.entries.Err(), l.duties.Err()) }
+func (l *ledger) update(gtid events.Position, change func(*entry)) {
+	l.volumeOf(gtid).entries.Update(uint64(gtid), change)
+}
+
+// from yields the entries from a position on.
+func (l *ledger) from(start events.Position) iter.Seq2[events.Position, entry] {
+	return func(yield func(events.Position, entry) bool) {
+		for _, v := range [...]*volume{l.old, l.young} {
+			for gtid, e := range v.entries.From(uint64(start)) {
+				if !yield(events.Position(gtid), e) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// forget drops the old volume once all of it is below a position. A new one
+// then takes the groups from next on.
+func (l *ledger) forget(below, next events.Position) {
+	if below <= l.young.starts || l.err() != nil {
+		return
+	}
+	l.old.close()
+	l.starts, l.old, l.young = l.young.starts, l.young, &volume{starts: next}
+}
+
+func (l *ledger) err() error {
+	return cmp.Or(l.old.entries.Err(), l.old.duties.Err(), l.young.entries.Err(), l.young.duties.Err())
+}
 
 func (l *ledger) close() {
-	l.entries.Close()
-	l.duties.Close()
+	l.old.close()
+	l.young.close()
+}
+
+func (v *volume) close() {
+	v.entries.Close()
+	v.duties.Close()
 }

@@ -13,8 +13,7 @@ import (
 func (s *shard) settle(reported events.Position) {
 	s.coverage.InFlight, s.reported = 0, reported
 	waiting := false
-	for key, e := range s.ledger.entries.From(uint64(s.unsettled)) {
-		gtid := events.Position(key)
+	for gtid, e := range s.ledger.from(s.unsettled) {
 		switch s.refresh(&e); {
 		case e.Aborted || e.Lost || e.Purged || e.Seen != 0 || e.Decided != 0 && !e.Wrote:
 		case e.Decided == 0:
@@ -32,11 +31,14 @@ func (s *shard) settle(reported events.Position) {
 			s.unsettled = gtid + 1
 		}
 	}
+	if !waiting {
+		s.unsettled = s.fold.next()
+	}
 }
 
 func (s *shard) lose(gtid events.Position, e entry, evidence string) {
 	s.note(gtid, func(e *entry) { e.Lost = true })
-	d := s.ledger.duty(e)
+	d := s.ledger.duty(gtid, e)
 	v := s.violation(LostCommit, gtid, e.Seen, "shard %s reported group %s applied (log position %s), but %s", s.name, gtid, e.Applied, evidence)
 	if d.partners != "" {
 		v.Message += "; the group also writes to " + d.partners + ", so its transactions may be half applied"
@@ -53,16 +55,16 @@ func (s *shard) checkMarkers(ctx context.Context) error {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // It only read.
-	var floor, marker uint64
+	var floor, marker events.Position
 	if err := tx.QueryRowContext(ctx, "SELECT floor FROM "+events.TableShard).Scan(&floor); err != nil {
 		return err
 	}
-	rows, err := tx.QueryContext(ctx, "SELECT gtid FROM "+events.TableMarkers+" WHERE gtid > ? ORDER BY gtid", floor)
+	rows, err := tx.QueryContext(ctx, "SELECT gtid FROM "+events.TableMarkers+" WHERE gtid > ? ORDER BY gtid", uint64(floor))
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
-	for gtid, e := range s.ledger.entries.From(floor + 1) {
+	for gtid, e := range s.ledger.from(floor + 1) {
 		if s.refresh(&e); !e.Wrote || e.Lost || e.Applied == 0 || e.Applied >= s.reported {
 			continue
 		}
@@ -75,7 +77,7 @@ func (s *shard) checkMarkers(ctx context.Context) error {
 			return err
 		}
 		if marker != gtid {
-			s.lose(events.Position(gtid), e, "it has no marker for it, as if its tables were put back to an older copy")
+			s.lose(gtid, e, "it has no marker for it, as if its tables were put back to an older copy")
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/config"
@@ -93,6 +94,7 @@ func (c *checker) follow(stop context.Context) error {
 		if lasting(err) || c.spillErr() != nil {
 			return err
 		}
+		c.forget()
 		c.findings.heldUp(err)
 		select {
 		case <-stop.Done():
@@ -118,12 +120,21 @@ func lasting(err error) bool {
 		errors.Is(err, events.ErrHole) || errors.Is(err, events.ErrReplaced) || errors.Is(err, events.ErrNewerFormat)
 }
 
-// finish checks all that has happened so far. The history comes first, so that
-// the log that is read next has the decision behind each answer.
+// finish checks all that has happened so far. A pass comes after the history,
+// so that the log that was read has the decision behind each answer.
 func (c *checker) finish(ctx context.Context) error {
 	if c.opts.History != "" {
-		if err := c.ids.readHistory(ctx, c.opts.History); err != nil {
-			return lastingError{err}
+		both, ctx := errgroup.WithContext(ctx)
+		both.Go(func() error { return c.pass(ctx) })
+		both.Go(func() error {
+			err := c.ids.readHistory(ctx, c.opts.History)
+			if err != nil && ctx.Err() == nil {
+				return lastingError{err}
+			}
+			return err
+		})
+		if err := both.Wait(); err != nil {
+			return err
 		}
 	}
 	if err := c.pass(ctx); err != nil {

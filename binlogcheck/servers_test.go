@@ -158,3 +158,20 @@ func TestNothingToCheck(t *testing.T) {
 	_, err := binlogcheck.Run(t.Context(), r.cfg, r.nc, binlogcheck.Options{})
 	r.ErrorContains(err, `is shard "b"`)
 }
+
+func TestFollowOutlastsTrimming(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, bank)
+	next, stop := r.follow()
+	waiting := r.decided(transfer("waiting", 2, 5))
+	r.apply(waiting, "a")
+	for i := range 4 {
+		r.commit(transfer(fmt.Sprint("t", i), 1, 5))
+		next(func(p binlogcheck.Progress) bool { return p.Message == r.counter })
+		r.NoError(r.log.Trim(t.Context(), r.counter, time.Now().Add(time.Hour)))
+	}
+	r.apply(waiting, "b")
+	report := stop()
+	r.expect(report, binlogcheck.Pass)
+	r.Equal(5, report.Shards[1].Groups)
+}

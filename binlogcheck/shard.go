@@ -167,7 +167,7 @@ func (s *shard) violation(kind Kind, gtid events.Position, at binlog.Ordinal, fo
 		v.Binlog = s.place(at)
 	}
 	if e, ok := s.entry(gtid); ok && e.Duty != (span{}) {
-		v.Transactions = s.ledger.duty(e).ids()
+		v.Transactions = s.ledger.duty(gtid, e).ids()
 	} else if ok {
 		v.Transactions = s.fold.undecided(gtid, s.name).ids()
 	}
