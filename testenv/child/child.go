@@ -62,8 +62,13 @@ func (c *Child) Kill() error {
 	})
 }
 
-// Terminate sends SIGTERM, and fails unless the process exits with status 0 before ctx ends.
-func (c *Child) Terminate(ctx context.Context) error {
+// exitTime is how long Lockstep may take to exit after SIGTERM.
+const exitTime = 10 * time.Second
+
+// Terminate sends SIGTERM, and fails unless the process exits with status 0 in time.
+func (c *Child) Terminate() error {
+	ctx, cancel := context.WithTimeout(context.Background(), exitTime)
+	defer cancel()
 	return c.with(func(p *guard.Process) error {
 		defer p.Kill()
 		c.process = nil
@@ -72,7 +77,7 @@ func (c *Child) Terminate(ctx context.Context) error {
 		}
 		status, err := p.Wait(ctx)
 		if err != nil {
-			return fmt.Errorf("%s did not exit after SIGTERM: %w", c.Name, err)
+			return fmt.Errorf("%s did not exit within %s of SIGTERM", c.Name, exitTime)
 		}
 		if status != 0 {
 			return fmt.Errorf("%s exited with status %d after SIGTERM:\n%s", c.Name, status, p.Output())

@@ -1,7 +1,8 @@
 package child
 
 import (
-	"slices"
+	"bytes"
+	"strconv"
 	"strings"
 
 	"github.com/lockstep/lockstep/internal/config"
@@ -56,9 +57,25 @@ func (n *NATS) Routes(node *Node) (links []*proxy.Proxy) {
 func (n *NATS) Links(node *Node) []*proxy.Proxy {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	links := slices.Grow(n.Routes(node), len(n.doors))
+	links := n.Routes(node)
 	for _, door := range n.doors {
 		links = append(links, door.Links[node.index])
 	}
 	return links
+}
+
+// Publishes is a proxy.Trigger's Match for a message whose subject has a prefix,
+// and whose payload passes a test.
+func Publishes(prefix string, test func(payload []byte) bool) func([]byte) bool {
+	start := []byte("PUB " + prefix)
+	return func(request []byte) bool {
+		for _, frame := range bytes.Split(request, start)[1:] {
+			line, rest, _ := bytes.Cut(frame, []byte("\r\n"))
+			size, err := strconv.Atoi(string(line[bytes.LastIndexByte(line, ' ')+1:]))
+			if err == nil && size <= len(rest) && test(rest[:size]) {
+				return true
+			}
+		}
+		return false
+	}
 }

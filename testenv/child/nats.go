@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -76,7 +75,8 @@ type route struct {
 func (p Program) StartNATS(dir string, opts NATSOptions) (*NATS, error) {
 	n := &NATS{password: rand.Text()}
 	if err := n.start(p, dir, opts); err != nil {
-		return nil, errors.Join(fmt.Errorf("start NATS: %w", err), n.Close())
+		n.Close()
+		return nil, fmt.Errorf("start NATS: %w", err)
 	}
 	return n, nil
 }
@@ -184,11 +184,10 @@ func (n *Node) Leads(ctx context.Context, stream string) (cluster, ofStream bool
 	return info.Meta.Leader == n.Name, ofStream
 }
 
-// Close kills the servers and removes their stores. Their logs stay.
-func (n *NATS) Close() (err error) {
+// Close kills the servers. Their files stay.
+func (n *NATS) Close() {
 	for _, node := range n.Nodes {
 		node.Close()
-		err = errors.Join(err, os.RemoveAll(node.store))
 	}
 	for _, r := range n.routes {
 		r.Close()
@@ -199,5 +198,4 @@ func (n *NATS) Close() (err error) {
 	for _, p := range n.ports {
 		p.Release()
 	}
-	return err
 }

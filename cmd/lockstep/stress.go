@@ -1,0 +1,89 @@
+package main
+
+import (
+	"encoding/json"
+	"io"
+	"math/rand/v2"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lockstep/lockstep/testenv/child"
+	"github.com/lockstep/lockstep/testenv/stress"
+)
+
+func stressCommand(*app) *cobra.Command {
+	var opts stress.Options
+	cmd := &cobra.Command{
+		Use:   "stress",
+		Short: "Run a workload with faults on a cluster of its own, and verify it",
+		Long: `Start three MySQL servers and Lockstep, run bank transfers and appends to lists while faults are
+injected, and then check the answers, the rows and the binlogs. The run ends once it has reached
+all of --duration, --faults and --transactions, or after a minute if none is given.
+
+Faults come in waves of up to three that share no shard. Healing is timed from when the needed
+servers are reachable until a probe commits on all shards that no other fault disturbs.
+
+Exit status: 0 if all checks pass; 1 if not, and the logs and the history are kept; 2 if it could not run.
+
+Faults of topology serve (one process, with the embedded NATS server):` + listKinds(stress.Serve) + `
+
+Faults of topology roles (two coordinators, spare participants, three NATS servers):` + listKinds(stress.Roles),
+		Example: `  lockstep stress
+  lockstep stress --faults 1000 --transactions 1000000 --heal-within 5s
+  lockstep stress --topology serve --seed 7 --only mysqld-killed,serve-killed`,
+		Args: cobra.NoArgs,
+	}
+	asJSON, flags := jsonFlag(cmd), cmd.Flags()
+	flags.Uint64Var(&opts.Seed, "seed", 0, "the `N` that decides the faults and their order (default random)")
+	flags.DurationVar(&opts.Duration, "duration", 0, "run for at least this long")
+	flags.IntVar(&opts.Faults, "faults", 0, "inject at least `N` faults")
+	flags.IntVar(&opts.Transactions, "transactions", 0, "run at least `N` transactions")
+	flags.StringSliceVar(&opts.Only, "only", nil, "inject only these faults, as `KIND,…`")
+	flags.StringVar((*string)(&opts.Topology), "topology", string(stress.Roles), "`serve` or roles")
+	flags.IntVar(&opts.Clients, "clients", stress.DefaultClients, "keep `N` transactions in flight")
+	flags.DurationVar(&opts.HealWithin, "heal-within", 0, "fail if a fault takes longer to heal")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if !flags.Changed("seed") {
+			opts.Seed = uint64(rand.Uint32())
+		}
+		return runStress(cmd, opts, *asJSON)
+	}
+	cmd.AddCommand(&cobra.Command{
+		Use: child.NATSCommand + " CONFIG", Hidden: true, Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return child.ServeNATS(cmd.Context(), args[0]) },
+	})
+	return cmd
+}
+
+func listKinds(topology stress.Topology) string {
+	var b strings.Builder
+	for i, name := range stress.Kinds(topology) {
+		if i%4 == 0 {
+			b.WriteString("\n ")
+		}
+		b.WriteString(" " + name)
+	}
+	return b.String()
+}
+
+func runStress(cmd *cobra.Command, opts stress.Options, asJSON bool) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	opts.Program, opts.Progress = child.Program(self), cmd.ErrOrStderr()
+	report, err := stress.Run(cmd.Context(), opts)
+	if err != nil {
+		return err
+	}
+	write := report.WriteText
+	if asJSON {
+		write = func(w io.Writer) error { return json.NewEncoder(w).Encode(report) }
+	}
+	if err := write(cmd.OutOrStdout()); err != nil || report.Verdict.ExitCode() == exitOK {
+		return err
+	}
+	return &exitError{status: report.Verdict.ExitCode()}
+}

@@ -1,0 +1,187 @@
+package stress
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep"
+	"github.com/lockstep/lockstep/binlogcheck"
+	"github.com/lockstep/lockstep/events"
+)
+
+// rarely is one in how many transactions takes each unusual way.
+const rarely = 200
+
+// client sends one transaction at a time, and records every answer.
+type client struct {
+	*run
+	number int
+	route  []string
+	rand   *rand.Rand
+	sent   int
+	// earlier is a transaction to ask about again, perhaps several faults later.
+	earlier answered
+}
+
+type answered struct {
+	intent  lockstep.Intent
+	outcome lockstep.Outcome
+}
+
+// changes gives the rows that a transaction with these results must have changed.
+type changes func([]lockstep.Result) []binlogcheck.Change
+
+func (c *client) work(ctx context.Context, enough <-chan struct{}) error {
+	for {
+		select {
+		case <-enough:
+			return nil
+		default:
+		}
+		if err := c.step(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *client) step(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errStuck)
+	defer cancel()
+	if n := c.rand.IntN(rarely); n < len(questions) && c.earlier.intent.ID != "" {
+		c.tally.used(questions[n].name)
+		return questions[n].ask(c, ctx)
+	}
+	return pick(c.rand, c.workloads).step(ctx, c)
+}
+
+// transact runs statements as a new intent, and returns at its first final answer.
+func (c *client) transact(ctx context.Context, statements []lockstep.Statement, changed changes) (lockstep.Outcome, error) {
+	c.sent++
+	in, began := lockstep.NewIntent(fmt.Sprint("c", c.number, "-", c.sent), statements...), time.Now()
+	way := ways[0]
+	if n := c.rand.IntN(rarely); n < len(ways) {
+		way = ways[n]
+	}
+	c.tally.used(way.name)
+	outcome, err := way.send(c, ctx, in)
+	if err := c.record(outcome, changed); err != nil {
+		return outcome, err
+	}
+	if outcome.State != lockstep.Committed && outcome.State != lockstep.Aborted {
+		return outcome, fmt.Errorf("intent %s ended as %s: %w", in.ID, outcome.State, err)
+	}
+	c.tally.ended(outcome.State, time.Since(began))
+	if outcome.State == lockstep.Aborted || c.rand.IntN(rarely/2) == 0 {
+		c.earlier = answered{in, outcome}
+	}
+	return outcome, nil
+}
+
+func (r *run) record(outcome lockstep.Outcome, changed changes) error {
+	answer := binlogcheck.Answer{Outcome: outcome}
+	if changed != nil && outcome.State == lockstep.Committed {
+		answer.Changes = changed(outcome.Results)
+	}
+	return r.history.Write(answer)
+}
+
+// ways are how a new intent is sent; the first is the usual one.
+var ways = []struct {
+	name string
+	send func(*client, context.Context, lockstep.Intent) (lockstep.Outcome, error)
+}{
+	{"submitted", (*client).submit},
+	{"submitted twice at once", (*client).submitTwice},
+	{"published", (*client).publish},
+}
+
+func (c *client) submit(ctx context.Context, in lockstep.Intent) (lockstep.Outcome, error) {
+	return c.client.Submit(ctx, in)
+}
+
+func (c *client) submitTwice(ctx context.Context, in lockstep.Intent) (lockstep.Outcome, error) {
+	twin := c.client.Start(ctx, in)
+	outcome, err := c.submit(ctx, in)
+	again, twinErr := twin.Wait()
+	if again.State == lockstep.Pending {
+		return again, twinErr
+	}
+	if outcome.State == lockstep.Pending {
+		return outcome, err
+	}
+	if err := c.recordAgain(outcome, again); err != nil {
+		return lockstep.Outcome{ID: in.ID, State: lockstep.Pending}, err
+	}
+	return outcome, err
+}
+
+// publish stores the intent once, and then only asks for its status.
+func (c *client) publish(ctx context.Context, in lockstep.Intent) (lockstep.Outcome, error) {
+	if _, err := c.client.Enqueue(ctx, in); err != nil {
+		return lockstep.Outcome{ID: in.ID, State: lockstep.Pending}, err
+	}
+	return c.poll(ctx, in.ID, lockstep.Pending, lockstep.Unknown)
+}
+
+// poll asks for an id's status for as long as that is one of some states.
+func (c *client) poll(ctx context.Context, id string, while ...lockstep.State) (lockstep.Outcome, error) {
+	for {
+		outcome, err := c.client.Status(ctx, id)
+		if err != nil || !slices.Contains(while, outcome.State) {
+			return outcome, err
+		}
+		if err := c.record(outcome, nil); err != nil {
+			return outcome, err
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+// questions are how a client asks about an earlier transaction.
+var questions = []struct {
+	name string
+	ask  func(*client, context.Context) error
+}{
+	{"resent later", (*client).resend},
+	{"asked for status", (*client).askStatus},
+	{"reused an id", (*client).reuseID},
+}
+
+func (c *client) resend(ctx context.Context) error {
+	again, err := c.submit(ctx, c.earlier.intent)
+	if again.State == lockstep.Pending {
+		return err
+	}
+	return c.recordAgain(c.earlier.outcome, again)
+}
+
+func (c *client) askStatus(ctx context.Context) error {
+	again, err := c.poll(ctx, c.earlier.intent.ID, lockstep.Pending)
+	if err != nil {
+		return err
+	}
+	return c.recordAgain(c.earlier.outcome, again)
+}
+
+func (c *client) reuseID(ctx context.Context) error {
+	first := c.earlier.intent
+	refusal, err := c.submit(ctx, probeIntent(first.ID, first.Shards()))
+	if refusal.State == lockstep.Pending {
+		return err
+	}
+	if why := refusal.Error; why == nil || why.Code != events.CodeIDReused || why.FirstState != c.earlier.outcome.State {
+		c.tally.violate("id %s was %s, and other statements under it gave %s", first.ID, c.earlier.outcome.State, events.EncodeOutcome(&refusal))
+	}
+	return c.record(refusal, nil)
+}
+
+func (r *run) recordAgain(first, again lockstep.Outcome) error {
+	if !reflect.DeepEqual(first, again) {
+		r.tally.violate("one id had two outcomes: %s and %s", events.EncodeOutcome(&first), events.EncodeOutcome(&again))
+	}
+	return r.record(again, nil)
+}

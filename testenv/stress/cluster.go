@@ -1,0 +1,110 @@
+package stress
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lockstep/lockstep"
+	"github.com/lockstep/lockstep/testenv"
+	"github.com/lockstep/lockstep/testenv/child"
+)
+
+// soleWriters has the shards, and says which prepare without XA.
+var soleWriters = map[string]bool{"a": true, "b": false, "c": true}
+
+var shardNames = slices.Sorted(maps.Keys(soleWriters))
+
+// cluster is the system under test.
+type cluster struct {
+	dir    string
+	env    *testenv.Cluster
+	shards []*shard
+	// nats is nil, and serve is set, in the Serve topology.
+	nats         *child.NATS
+	serve        *process
+	coordinators crew
+	processes    []*process
+
+	app, admin *nats.Conn
+	client     *lockstep.Client
+}
+
+func (c *cluster) start(ctx context.Context, opts Options, script string) (err error) {
+	if opts.Topology == Roles {
+		if c.nats, err = opts.Program.StartNATS(c.dir, child.NATSOptions{Nodes: 3}); err != nil {
+			return err
+		}
+	}
+	if err := c.startServers(ctx, opts); err != nil {
+		return err
+	}
+	if err := c.configure(ctx, script); err != nil {
+		return err
+	}
+	if err := c.startRoles(ctx, opts); err != nil {
+		return err
+	}
+	if c.app, err = c.env.Connect(); err != nil {
+		return err
+	}
+	c.client = lockstep.New(c.app)
+	c.admin, err = c.env.ConnectAdmin()
+	return err
+}
+
+func (c *cluster) startServers(ctx context.Context, opts Options) error {
+	var starting errgroup.Group
+	for _, name := range shardNames {
+		s := &shard{name: name, soleWriter: soleWriters[name]}
+		c.shards = append(c.shards, s)
+		starting.Go(func() error { return s.start(ctx, filepath.Join(c.dir, "mysqld-"+name), opts.Progress) })
+	}
+	return starting.Wait()
+}
+
+// configure makes the schemas, and the config of the clients.
+func (c *cluster) configure(ctx context.Context, script string) (err error) {
+	var door *child.Door
+	if c.nats != nil {
+		if door, err = c.nats.NewDoor(); err != nil {
+			return err
+		}
+	}
+	opts := testenv.Options{Idle: true, Configure: func(cfg *testenv.Config) {
+		if cfg.NATS.Store = filepath.Join(c.dir, "nats"); door != nil {
+			cfg.NATS = door.Settings
+		}
+		for _, s := range c.shards {
+			cfg.Shards[s.name] = s.config()
+		}
+	}}
+	for _, s := range c.shards {
+		opts.Shards = append(opts.Shards, testenv.Shard{Name: s.name, Script: script, Server: s.server, Schema: schema})
+	}
+	c.env, err = testenv.Start(ctx, opts)
+	return err
+}
+
+func (c *cluster) shard(name string) *shard { return c.shards[slices.Index(shardNames, name)] }
+
+func (c *cluster) close() (err error) {
+	if c.env != nil {
+		err = c.env.Close()
+	}
+	for _, p := range c.processes {
+		p.Close()
+	}
+	if c.nats != nil {
+		c.nats.Close()
+	}
+	for _, s := range c.shards {
+		err = errors.Join(err, s.close())
+	}
+	return err
+}

@@ -1,0 +1,89 @@
+package stress
+
+// scope is what a fault disturbs. Faults that share nothing overlap.
+type scope uint8
+
+const (
+	anyShard scope = iota
+	soleWriterShard
+	xaShard
+	coordinators
+	everything
+)
+
+// A kind's weight is how often it leads a wave. It follows from how long it takes.
+const (
+	quick   = 24
+	middle  = 8
+	slow    = 2
+	slowest = 1
+)
+
+// either is the topology of a kind that needs no particular one.
+const either Topology = ""
+
+type kind struct {
+	name     string
+	topology Topology
+	scope    scope
+	weight   int
+	// inject fails unless the fault fired. It returns once all servers are reachable again.
+	inject func(*scene) error
+}
+
+var kinds = []kind{
+	{"serve-killed", Serve, everything, middle, on(serve, kill)},
+	{"serve-stopped", Serve, everything, middle, on(serve, stop)},
+	{"serve-paused", Serve, everything, middle, on(serve, freeze)},
+
+	{"participant-killed", Roles, anyShard, quick, on(owner, kill)},
+	{"participant-stopped", Roles, anyShard, middle, on(owner, stop)},
+	{"participant-paused", Roles, anyShard, middle, on(owner, pause)},
+	{"participant-cut-off", Roles, anyShard, middle, on(owner, cutOff)},
+	{"participant-slow-reader", Roles, anyShard, middle, on(owner, readSlowly)},
+	{"participant-ack-lost", Roles, anyShard, quick, on(owner, loseAck)},
+	{"participant-twice", either, anyShard, middle, participantTwice},
+
+	{"coordinator-killed", Roles, coordinators, middle, on(coordinator, kill)},
+	{"coordinator-stopped", Roles, coordinators, middle, on(coordinator, stop)},
+	{"coordinator-paused", Roles, coordinators, middle, on(coordinator, pause)},
+	{"coordinator-cut-off", Roles, coordinators, middle, on(coordinator, cutOff)},
+	{"coordinator-slow-reader", Roles, coordinators, middle, on(coordinator, readSlowly)},
+	{"coordinator-ack-lost", Roles, coordinators, middle, on(coordinator, loseAck)},
+	{"coordinator-twice", either, coordinators, middle, coordinatorTwice},
+
+	{"mysqld-killed", either, anyShard, slow, killServer},
+	{"connection-killed", either, anyShard, quick, killConnection},
+	{"connections-killed", either, anyShard, quick, killConnections},
+	{"read-only", either, anyShard, quick, readOnly},
+	{"commit-stalled", either, anyShard, quick, stallCommit},
+	{"commit-late", either, anyShard, slow, lateCommit},
+	{"commit-reply-lost", either, anyShard, quick, loseReply("COMMIT")},
+	{"prepare-reply-lost", either, xaShard, quick, loseReply("XA PREPARE")},
+	{"outside-writer", either, xaShard, quick, writeFromOutside},
+	{"ddl", either, anyShard, middle, alterSchema},
+
+	{"failover-listed", either, anyShard, slowest, failover{listed: true}.inject},
+	{"failover-same-address", either, anyShard, slowest, failover{}.inject},
+	{"failover-listed-lagging", either, soleWriterShard, slowest, failover{listed: true, lagging: true}.inject},
+	{"failover-same-address-lagging", either, soleWriterShard, slowest, failover{lagging: true}.inject},
+	{"backup-restored", either, soleWriterShard, slowest, restore},
+
+	{"nats-follower-killed", Roles, everything, slowest, killNode(false)},
+	{"nats-leader-killed", Roles, everything, slowest, killNode(true)},
+	{"nats-partitioned", Roles, everything, slowest, partitionNode},
+	{"nats-routes-cut", Roles, everything, slowest, cutRoutes},
+	{"nats-all-killed", Roles, everything, slowest, killAllNodes},
+
+	{"overload", either, everything, slowest, overload},
+}
+
+// Kinds names the faults of a topology.
+func Kinds(topology Topology) (names []string) {
+	for _, k := range kinds {
+		if k.topology == either || k.topology == topology {
+			names = append(names, k.name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,66 @@
+package stress
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/lockstep/lockstep"
+)
+
+// maxViolations bounds the list: the first ones explain the rest.
+const maxViolations = 20
+
+// tally counts what a run sees. It is safe for concurrent use.
+type tally struct {
+	mu         sync.Mutex
+	outcomes   map[lockstep.State]int
+	routes     map[string]int
+	slowest    time.Duration
+	faults     map[string]FaultCount
+	fired      int
+	violations []string
+}
+
+func newTally() *tally {
+	return &tally{outcomes: map[lockstep.State]int{}, routes: map[string]int{}, faults: map[string]FaultCount{}, violations: []string{}}
+}
+
+func (t *tally) locked(do func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	do()
+}
+
+func (t *tally) violate(format string, args ...any) {
+	t.locked(func() {
+		if len(t.violations) < maxViolations {
+			t.violations = append(t.violations, fmt.Sprintf(format, args...))
+		}
+	})
+}
+
+// ended counts a workload's transaction.
+func (t *tally) ended(state lockstep.State, took time.Duration) {
+	t.locked(func() {
+		t.outcomes[state]++
+		t.slowest = max(t.slowest, took)
+	})
+}
+
+// used counts one way of asking.
+func (t *tally) used(route string) { t.locked(func() { t.routes[route]++ }) }
+
+func (t *tally) healed(kind string, took time.Duration) {
+	t.locked(func() {
+		count := t.faults[kind]
+		t.faults[kind] = FaultCount{Kind: kind, Fired: count.Fired + 1, WorstHealing: max(count.WorstHealing, took.Seconds())}
+		t.fired++
+	})
+}
+
+func (t *tally) progress() (transactions, faults, violations int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.outcomes[lockstep.Committed] + t.outcomes[lockstep.Aborted], t.fired, len(t.violations)
+}
