@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +21,10 @@ func commands(a *app) []*cobra.Command {
 		participantCommand(a),
 		submitCommand(a),
 		benchCommand(a),
+		demoCommand(a),
+		devCommand(a),
 		binlogcheckCommand(a),
+		stressCommand(a),
 	}
 }
 
@@ -104,6 +108,15 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	return status
 }
 
+// version is the module's, which the go command takes from its tag or commit.
+func version() string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return "unknown"
+	}
+	return fmt.Sprintf("%s (%s)", info.Main.Version, info.GoVersion)
+}
+
 func rootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "lockstep",
@@ -114,6 +127,7 @@ Exit status: 0 fine; 1 the answer is no; 2 could not run or could not tell.`,
 		Example: `  lockstep demo
   lockstep serve --config lockstep.yaml
   lockstep submit transfers.jsonl`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRun: func(cmd *cobra.Command, _ []string) {

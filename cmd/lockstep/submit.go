@@ -2,7 +2,10 @@ package main
 
 import (
 	"errors"
+	"fmt"
+	"io"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,7 +21,11 @@ func submitCommand(a *app) *cobra.Command {
 		Short: "Send intents and print their outcomes",
 		Long: `Send the intents in FILE, or on standard input: JSON objects, a JSON array or JSON Lines.
 Outcomes are printed one a line, in the order of the input. A bad intent is rejected, and the
-rest go on. An intent with no id gets a new one, so only a file with ids is safe to send twice.
+rest go on.
+
+A run that was interrupted, or left an intent pending, is safe to repeat: nothing runs twice. An
+intent with no id gets a UUIDv7, which a journal keeps until the run is complete. After that,
+sending it again runs it again.
 
 Intents are sent in order and overlap in time. They take effect in that order unless one has to
 be retried, which lets later ones pass it. With --in-flight 1, each waits for the one before it.
@@ -32,6 +39,9 @@ failed, or the input could not be read to its end.`,
 	}
 	cmd.Flags().DurationVar(&s.timeout, "timeout", time.Minute, "how long to wait for each intent before reporting it as pending")
 	cmd.Flags().Uint16Var(&s.inFlight, "in-flight", 256, "send at most `N` intents ahead of their outcomes")
+	cmd.Flags().BoolVar(&s.ids.resume, "resume", false, "finish an unfinished run, even though its input has changed")
+	cmd.Flags().BoolVar(&s.ids.fresh, "fresh", false, "forget an unfinished run, and give new ids to all intents that have none")
+	cmd.MarkFlagsMutuallyExclusive("resume", "fresh")
 	cmd.Flags().Bool("json", true, "print JSON, as submit always does")
 	return cmd
 }
@@ -41,7 +51,7 @@ func runSubmit(a *app, cmd *cobra.Command, args []string, s *submitter) error {
 		return errors.New("--timeout and --in-flight must be above zero")
 	}
 	input := cmd.InOrStdin()
-	s.source, s.out = "stdin", cmd.OutOrStdout()
+	s.source = "stdin"
 	if len(args) == 1 && args[0] != "-" {
 		file, err := os.Open(args[0])
 		if err != nil {
@@ -60,5 +70,41 @@ func runSubmit(a *app, cmd *cobra.Command, args []string, s *submitter) error {
 	}
 	defer nc.Close()
 	s.client = lockstep.New(nc, lockstep.WithName(string(cfg.Name)))
+	progress := newMeter(cmd.ErrOrStderr())
+	s.out, s.ids.notices, s.ids.config = progress.above(cmd.OutOrStdout()), progress.above(cmd.ErrOrStderr()), cfg
+	if err := s.inspect(input); err != nil {
+		return err
+	}
+	if progress.terminal {
+		defer progress.watch(s.progress)()
+	}
 	return s.run(cmd.Context(), input)
+}
+
+// inspect notes what can be known ahead of an input that is a plain file.
+func (s *submitter) inspect(input io.Reader) error {
+	file, ok := input.(*os.File)
+	if !ok {
+		return nil
+	}
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	s.size, s.ids.file = info.Size(), io.NewSectionReader(file, 0, info.Size())
+	if file != os.Stdin {
+		s.ids.path, err = filepath.Abs(file.Name())
+	}
+	return err
+}
+
+func (s *submitter) progress() string {
+	committed, others := s.committed.Load(), s.others.Load()
+	text := fmt.Sprintf("%d committed, %d not, %d waiting", committed, others, s.started.Load()-committed-others)
+	if s.size > 0 {
+		return progressBar(s.done.Load(), s.size) + "  " + text
+	} else if s.started.Load() == 0 {
+		return "" // someone may be typing
+	}
+	return text
 }

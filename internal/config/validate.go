@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -35,6 +36,14 @@ func fault(key, format string, args ...any) *Error {
 var safeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
 
 const nameHint = "a name is 1 to 64 letters, digits, _ or -, and starts with a letter or a digit"
+
+// CheckName says why a name will not do for a shard.
+func CheckName(name string) error {
+	if !safeName.MatchString(name) {
+		return errors.New(nameHint)
+	}
+	return nil
+}
 
 // minLogBytes leaves room for several messages of the largest size.
 const minLogBytes = 16 << 20

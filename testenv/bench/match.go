@@ -16,6 +16,8 @@ var searchedClients = []int{4, 16, 32, 64, 128, 256}
 const (
 	maxWarmUp = time.Second
 	maxTrial  = 3 * time.Second
+	// queueingMillis is a median so long that more clients would only wait.
+	queueingMillis = 1000
 )
 
 // match is the runs of one workload.
@@ -93,6 +95,9 @@ func (m *match) bestClients(ctx context.Context, c contestant) (best int, _ erro
 		}
 		if sample.Rate >= bestRate {
 			best, bestRate = clients, sample.Rate
+		}
+		if sample.P50 > queueingMillis {
+			break
 		}
 	}
 	return best, nil
