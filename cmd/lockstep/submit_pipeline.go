@@ -76,6 +76,9 @@ func (s *submitter) run(ctx context.Context, input io.Reader) error {
 	if err = errors.Join(err, s.ids.close(err == nil && status != exitUnknown)); err != nil {
 		return err
 	}
+	if s.started.Load() == 0 {
+		return &exitError{status: exitOK, err: fmt.Errorf("%s has no intents", s.source)}
+	}
 	return &exitError{status: status}
 }
 

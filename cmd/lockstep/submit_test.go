@@ -23,6 +23,7 @@ import (
 // scriptedCluster is a real NATS server on which answer plays the coordinator.
 // It returns the config file.
 func scriptedCluster(t *testing.T, answer func(events.Intent) events.State) string {
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	cfg := config.Default()
 	cfg.NATS.Listen, cfg.NATS.Store = "127.0.0.1:0", t.TempDir()
 	cfg.Users["app"], cfg.Shards["a"] = config.User{Password: "p"}, config.Shard{DSN: "/bank"}
@@ -79,7 +80,7 @@ func TestSubmitInput(t *testing.T) {
 		status          int
 		stderr          string
 	}{
-		"empty":             {"", "", exitOK, ""},
+		"empty":             {"", "", exitOK, "stdin has no intents"},
 		"empty array":       {"[ ]", "", exitOK, ""},
 		"lines":             {"\ufeff" + a + "\r\n\r\n" + b, "a b", exitOK, ""},
 		"one line":          {a + " " + b, "a b", exitOK, ""},

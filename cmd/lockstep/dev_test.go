@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/lockstep/lockstep/internal/config"
+)
+
+func saveAs(t *testing.T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func TestDevServesUntilStopped(t *testing.T) {
+	path := saveAs(t, "lockstep.yaml", string(stampDevConfig([]byte("left by a dev that was killed"))))
+	leavesNoFiles(t)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	waiting, ready := context.WithCancel(t.Context())
+	stdout, status := &stopOnWrite{phrase: "Try", stop: ready}, make(chan int, 1)
+	go func() {
+		defer ready()
+		status <- execute(ctx, []string{"dev", "--config", path}, nil, stdout, t.Output())
+	}()
+	<-waiting.Done()
+
+	cfg, err := config.Load(path)
+	require.NoError(t, err)
+	health, err := http.Get("http://" + cfg.HTTP.Listen + "/healthz")
+	require.NoError(t, err)
+	health.Body.Close()
+	require.Equal(t, http.StatusOK, health.StatusCode)
+	require.Contains(t, requireStatus(t, exitOK, "submit", "--config", path, "../../examples/transfer.json"), `"committed"`)
+	require.ErrorContains(t, checkDevConfig(path), "still running")
+
+	stop()
+	require.Equal(t, exitOK, <-status)
+	require.NoFileExists(t, path)
+	dsn, err := cfg.Shards["a"].MySQL()
+	require.NoError(t, err)
+	for _, password := range []string{dsn.Passwd, cfg.Users["app"].Password, cfg.Users["admin"].Password} {
+		require.NotContains(t, stdout.text.String(), password)
+	}
+}
+
+func TestDevRunsACommand(t *testing.T) {
+	schema := saveAs(t, "my,shop.sql", "\ufeff-- saved on Windows\r\nCREATE TABLE item (id INT PRIMARY KEY);\r\nINSERT INTO item VALUES (1);\r\n")
+	leavesNoFiles(t)
+	stdout := requireStatus(t, 7, "dev", "--shard", "shop="+schema, "--", "sh", "-c", `cat "$LOCKSTEP_CONFIG"; echo "as $NATS_USER"; exit 7`)
+	require.Contains(t, stdout, "  shop:\n")
+	require.Contains(t, stdout, "as app")
+}
+
+func TestDevPassesASignalOn(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	args := []string{"dev", "--shard", "a=" + os.DevNull, "--", "sh", "-c", "echo started; exec sleep 600"}
+	require.Equal(t, 128+int(syscall.SIGTERM), execute(ctx, args, strings.NewReader(""), &stopOnWrite{phrase: "started", stop: stop}, io.Discard))
+}
+
+func TestDevKeepsFilesThatItDidNotWrite(t *testing.T) {
+	for _, text := range []string{"", "name: mine\n", string(stampDevConfig([]byte("name: dev\n"))) + "# edited\n"} {
+		path := saveAs(t, "lockstep.yaml", text)
+		requireStatus(t, exitUnknown, "dev", "--config", path)
+		kept, err := os.ReadFile(path)
+		require.NoError(t, err)
+		require.Equal(t, text, string(kept))
+	}
+}

@@ -1,0 +1,2 @@
+// Package examples tests the programs and files in its folder.
+package examples
