@@ -80,6 +80,9 @@ type Statement struct {
 	counts []int
 }
 
+// MayWrite reports whether the statement may change rows, if only through a stored function.
+func (s *Statement) MayWrite() bool { return s.Verb != Select || len(s.Functions) > 0 }
+
 // Spelling records the notations whose meaning depends on sql_mode.
 type Spelling struct {
 	DoubleQuotes bool // "text"

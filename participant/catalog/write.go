@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -24,6 +25,9 @@ func (j *judge) write(st *admit.Statement) error {
 	w := st.Write
 	if j.opts.SoleWriter && st != j.top {
 		return unrepeatable("a write from stored code", "make it a statement of the intent")
+	}
+	if !j.top.MayWrite() {
+		return errors.New("it writes, which a SELECT may do only through a function that it calls itself")
 	}
 	rows := j.rowsOf(w.Scan)
 	for _, target := range w.Targets {

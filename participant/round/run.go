@@ -88,7 +88,7 @@ func (s *share) gather(shard string) {
 }
 
 func (s *share) writes() bool {
-	return s.home || s.Runs() && !s.stopped() && slices.ContainsFunc(s.tasks, func(t task) bool { return t.parsed.Verb != admit.Select })
+	return s.home || s.Runs() && !s.stopped() && slices.ContainsFunc(s.tasks, func(t task) bool { return t.parsed.MayWrite() })
 }
 
 // perform leaves the transaction open, with the shares' reports filled in.
