@@ -16,7 +16,7 @@ type Job struct {
 	Attempt projector.Attempt
 	// Epoch and Replaces are, for Recover, the takeover's position and its content.
 	Epoch, Replaces events.Position
-	// Floor is for RaiseFloor, and for Connect if the log has never had the shard.
+	// Floor is for RaiseFloor, and for Recover if the shard has never served.
 	Floor *Floor
 
 	ticket int

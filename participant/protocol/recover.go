@@ -17,6 +17,8 @@ type Shard interface {
 	// Fence raises the stored epoch, unless it is above limit, and then ends all
 	// connections of other epochs. It gives the stored epoch and floor.
 	Fence(ctx context.Context, epoch, limit events.Position) (stored, floor events.Position, err error)
+	// RaiseFloor stores a floor.
+	RaiseFloor(ctx context.Context, floor Floor) error
 	// Markers gives the round of each marker from a GTID on, and of some before it.
 	Markers(ctx context.Context, from events.Position, earlier []events.Position) (map[events.Position]int, error)
 	// Branches lists the shard's prepared XA branches.
@@ -56,6 +58,12 @@ func RecoverShard(ctx context.Context, name string, job Job, shard Shard, log Hi
 	}
 	if stored > job.Replaces {
 		return Floor{}, lost(0, "the shard has epoch %s, which the log does not: the log was put back to an older copy", stored)
+	}
+	if job.Floor != nil {
+		if err := shard.RaiseFloor(ctx, *job.Floor); err != nil {
+			return Floor{}, err
+		}
+		at = job.Floor.At
 	}
 	r := recovery{name: name, shard: shard, log: log}
 	floor, err := r.run(ctx, at, job.Epoch)

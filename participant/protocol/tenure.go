@@ -47,11 +47,7 @@ func (m *Machine) vacant() bool {
 // connect comes before the claim, so that only who can serve deposes anyone.
 func (m *Machine) connect() {
 	m.phase = connecting
-	job := Job{Kind: Connect}
-	if m.logged().Epoch == 0 {
-		job.Floor = new(floorOf(m.state.CheckpointAt, m.state.Checkpoint))
-	}
-	m.start(job)
+	m.start(Job{Kind: Connect})
 }
 
 func (m *Machine) connected() {
@@ -69,6 +65,10 @@ func (m *Machine) takenOver(r events.Record) {
 		m.pulse.Expect(m.now, m.logged())
 	}
 	if r.Writer != m.config.Writer {
+		// What this participant found wrong may have been just that: a later epoch on the shard.
+		if m.broken {
+			m.trouble, m.broken, m.retryAt = "", false, time.Time{}
+		}
 		m.drop()
 		return
 	}
@@ -78,7 +78,13 @@ func (m *Machine) takenOver(r events.Record) {
 		return
 	}
 	m.phase = recovering
-	m.start(Job{Kind: Recover, Epoch: m.epoch, Replaces: r.Event.(*events.Takeover).Replaces})
+	job := Job{Kind: Recover, Epoch: m.epoch, Replaces: r.Event.(*events.Takeover).Replaces}
+	// An owner reports a floor before it votes, so a shard without one has no
+	// commit. Only from its first takeover on is the log kept for it.
+	if m.logged().Needs == 0 {
+		job.Floor = new(floorOf(m.state.CheckpointAt, m.state.Checkpoint))
+	}
+	m.start(job)
 }
 
 func (m *Machine) recovered(floor Floor) {
