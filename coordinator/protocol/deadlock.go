@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/projector"
 )
 
 // breakDeadlocks aborts the youngest group of each cycle of waits. No server
@@ -23,6 +24,24 @@ func (m *Machine) breakDeadlocks() {
 			f := m.flights[gtid]
 			m.decide(f, f.group.Abort("deadlock across shards"))
 			delete(waits, gtid)
+		}
+	}
+}
+
+// giveWay makes a slow intent that has lost twice wait for those that it may
+// have lost to. A server picks a deadlock's victim by weight and not by age, so
+// two that came straight back could go on ending each other for ever.
+func (m *Machine) giveWay(e *entry, lost *projector.Group) {
+	if lost.Spec.Lane != events.SoloLane {
+		return
+	}
+	if e.losses++; e.losses < 2 {
+		return
+	}
+	e.rivals = nil
+	for _, g := range m.state.Groups() {
+		if g.Spec.Lane == events.SoloLane && slices.ContainsFunc(e.Shards, func(shard string) bool { return g.Part(shard) != nil }) {
+			e.rivals = append(e.rivals, g.GTID())
 		}
 	}
 }

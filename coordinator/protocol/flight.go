@@ -115,6 +115,7 @@ func (m *Machine) aborted(f *flight, cause events.Event) {
 		} else if !isolating {
 			// Nothing was learnt, so the same group at once would meet the same end.
 			e.retryAt = m.now.Add(TickInterval / 2)
+			m.giveWay(e, f.group)
 		}
 	}
 	m.queue.retry(again)

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"slices"
 	"time"
 
 	"github.com/lockstep/lockstep/events"
@@ -75,7 +76,8 @@ func (m *Machine) form() {
 
 // canRun reports whether an entry may join a group now; up caches the shards' health.
 func (m *Machine) canRun(e *entry, up map[string]bool) bool {
-	if e.stored != nil || m.now.Before(e.retryAt) || m.busy[e.Transaction.ID] > 0 || e.solo && m.solos >= maxSolos {
+	if e.stored != nil || m.now.Before(e.retryAt) || m.busy[e.Transaction.ID] > 0 || e.solo && m.solos >= maxSolos ||
+		slices.ContainsFunc(e.rivals, m.undecided) {
 		return false
 	}
 	for _, shard := range e.Shards {

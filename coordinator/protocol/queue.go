@@ -25,7 +25,11 @@ type entry struct {
 	solo    bool
 	limit   int
 	retryAt time.Time
-	flight  *flight
+	// losses counts its runs in a lane of its own that were given up, and
+	// rivals are the groups that it lets finish before the next.
+	losses int
+	rivals []events.Position
+	flight *flight
 	// stored is the id's outcome, while the group that wrote it is not yet applied everywhere.
 	stored *events.Stored
 }
