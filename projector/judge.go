@@ -39,7 +39,9 @@ func (g *Group) Judge() *events.Decision {
 }
 
 // Abort is the decision that ends the group, whatever the votes.
-func (g *Group) Abort(reason string) *events.Decision { return g.decision(events.Abort, g.Plan, reason) }
+func (g *Group) Abort(reason string) *events.Decision {
+	return g.decision(events.Abort, g.Plan, reason)
+}
 
 func (g *Group) decision(verdict events.Verdict, plan events.Plan, reason string) *events.Decision {
 	return &events.Decision{Round: g.Round, Verdict: verdict, Plan: plan, Reason: reason}

@@ -1,0 +1,162 @@
+package events
+
+import (
+	"encoding/hex"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	sampleLog  LogID = 0x0123456789abcdef
+	goldenFile       = "testdata/format-v1.txt"
+)
+
+var updateGolden = flag.Bool("update", false, "rewrite "+goldenFile+"; never once that version is released")
+
+// filler gives every field a value of its own, so that one which the format
+// leaves out, or stores in another's place, shows.
+type filler struct{ count uint64 }
+
+func (f *filler) fill(v reflect.Value) {
+	f.count++
+	switch kind := v.Kind(); {
+	case v.CanInt():
+		v.SetInt(int64(f.count) * 100)
+	case v.CanUint():
+		v.SetUint(f.count * 1001)
+	case kind == reflect.Bool:
+		v.SetBool(true)
+	case kind == reflect.String:
+		v.SetString(fmt.Sprint("é", f.count))
+	case kind == reflect.Pointer:
+		v.Set(reflect.New(v.Type().Elem()))
+		f.fill(v.Elem())
+	case kind == reflect.Struct:
+		for field, value := range v.Fields() {
+			// FirstState is only ever in an answer.
+			if field.Name != "FirstState" {
+				f.fill(value)
+			}
+		}
+	default:
+		if kind == reflect.Slice {
+			v.Set(reflect.MakeSlice(v.Type(), 2, 2))
+		}
+		for i := range v.Len() {
+			f.fill(v.Index(i))
+		}
+	}
+}
+
+func filled[T any](pointer T) T {
+	new(filler).fill(reflect.ValueOf(pointer).Elem())
+	return pointer
+}
+
+func sampleEvents() (samples []Event) {
+	for _, tag := range slices.Sorted(maps.Keys(blankEvents)) {
+		samples = append(samples, filled(blankEvents[tag]()))
+	}
+	return samples
+}
+
+func sampleMessage(batch ...Event) []byte {
+	data, _ := EncodeMessage(sampleLog, 7, 300, batch)
+	return data
+}
+
+func decodeSample(t *testing.T, data []byte) *Message {
+	m, err := DecodeMessage(sampleLog, data)
+	require.NoError(t, err)
+	return m
+}
+
+func TestFormatKeepsEveryField(t *testing.T) {
+	stalled := &Vote{Stall: StallBusy, Suspect: NoSuspect}
+	noRows := &Vote{Wrote: true, Reports: []Report{{Results: []Result{{Columns: []string{"n"}, Rows: [][]Value{}}}}}}
+	for _, event := range append(sampleEvents(), stalled, noRows) {
+		// The second copy refers to the first one's names.
+		data := sampleMessage(event, event)
+		assert.Equal(t, &Message{Size: len(data), Writer: 7, Counter: 300, Events: []Event{event, event}}, decodeSample(t, data))
+	}
+
+	var beat Beat
+	require.NoError(t, beat.Decode(filled(new(Beat)).Encode()))
+	assert.Equal(t, filled(new(Beat)), &beat)
+	var reply LookupReply
+	require.NoError(t, reply.Decode(filled(new(LookupReply)).Encode()))
+	assert.Equal(t, filled(new(LookupReply)), &reply)
+}
+
+func TestFormatIsPinned(t *testing.T) {
+	var text strings.Builder
+	for _, event := range sampleEvents() {
+		fmt.Fprintf(&text, "%T %s %s\n", event, event.Topic(), hex.EncodeToString(sampleMessage(event)))
+	}
+	fmt.Fprintln(&text, "fates", FateWitness, FateAborted, FateStored, FateRejected, FateDeferred, FateIsolated)
+	fmt.Fprintln(&text, "stalls", NoStall, StallSlow, StallOversize, StallBusy)
+	fmt.Fprintln(&text, "verdicts", Commit, NextRound, Abort, Split)
+	fmt.Fprintln(&text, "kinds", KindNull, KindBool, KindNumber, KindString, KindBytes)
+	fmt.Fprintln(&text, "lanes", SoloLane, MainLane)
+	in := Intent{ID: "order-1", Statements: []Statement{*filled(new(Statement)), {Shard: "a"}}}
+	txn := NewTransaction(&in, in.Shards())
+	fmt.Fprintf(&text, "digest %x home %s\nxid %s\n", txn.Digest, txn.Home, XID(sampleLog, Round{At(3, 1), 2}))
+
+	if *updateGolden {
+		require.NoError(t, os.WriteFile(goldenFile, []byte(text.String()), 0o644))
+	}
+	golden, err := os.ReadFile(goldenFile)
+	require.NoError(t, err)
+	assert.Equal(t, string(golden), text.String(), "before a release: go test ./events -run TestFormatIsPinned -update")
+}
+
+func TestMessageHoldsOneTopicAndFits(t *testing.T) {
+	large := &Group{Transactions: []Transaction{{ID: strings.Repeat("x", MaxEventBytes/3)}}}
+	for want, queue := range map[int][]Event{
+		1:         {&Release{}, &Takeover{}, &Release{}},
+		2:         {large, large, large},
+		maxEvents: slices.Repeat([]Event{&Release{}}, maxEvents+1),
+	} {
+		data, packed := EncodeMessage(sampleLog, 1, 1, queue)
+		assert.Equal(t, want, packed)
+		assert.Len(t, decodeSample(t, data).Events, want)
+	}
+}
+
+func TestStrayMessagesHaveNoEvents(t *testing.T) {
+	data := sampleMessage(filled(new(Decision)))
+	otherLog, _ := EncodeMessage(sampleLog+1, 1, 1, []Event{&Release{}})
+	assert.Empty(t, decodeSample(t, otherLog).Events)
+	for cut := range data {
+		assert.Empty(t, decodeSample(t, data[:cut]).Events, "cut at %d", cut)
+	}
+
+	data[len(prefix(sampleLog))] = FormatVersion + 1
+	_, err := DecodeMessage(sampleLog, data)
+	assert.ErrorIs(t, err, ErrNewerFormat)
+}
+
+func FuzzDecodeMessage(f *testing.F) {
+	for _, event := range sampleEvents() {
+		f.Add(sampleMessage(event))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		m, err := DecodeMessage(sampleLog, data)
+		if err != nil {
+			require.ErrorIs(t, err, ErrNewerFormat)
+			return
+		}
+		for _, event := range m.Events {
+			require.Equal(t, []Event{event}, decodeSample(t, sampleMessage(event)).Events)
+		}
+	})
+}
