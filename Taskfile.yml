@@ -12,6 +12,11 @@ tasks:
       - for: ["8.0", "8.4", "9", mariadb]
         cmd: LOCKSTEP_MYSQLD= LOCKSTEP_MYSQL_VERSION={{.ITEM}} go test -count=1 ./... {{.CLI_ARGS}}
 
+  test:sim:
+    desc: Run a million seeds of the simulator (about half an hour); FIRST picks the first
+    cmds:
+      - go test ./testenv/sim -run TestSeeds -timeout 0 -v -seeds 1000000 -first {{.FIRST | default 1}}
+
   lint:
     desc: Run go vet and golangci-lint, installing it on first use
     cmds:

@@ -1,0 +1,67 @@
+package sim
+
+import (
+	"math/rand/v2"
+
+	"github.com/lockstep/lockstep/coordinator/protocol"
+	"github.com/lockstep/lockstep/events"
+)
+
+// coordinator does what package coordinator does.
+type coordinator struct {
+	*process
+	machine *protocol.Machine
+	leaving bool
+}
+
+func newCoordinator(p *process, origin *events.Origin) role {
+	c := &coordinator{process: p, machine: protocol.New(p.time(), protocol.Config{
+		Writer: p.writer, Origin: origin, Head: p.log.last(), IntentTime: intentTime,
+		CheckpointEvery: p.storm.checkpointEvery, Rand: rand.New(rand.NewPCG(p.rand.Uint64(), 0)),
+	})}
+	p.later(p.between(0, protocol.TickInterval), func() {
+		p.every(protocol.TickInterval, func() bool { c.machine.Tick(p.time()); c.act(); return true })
+	})
+	p.every(200*ms, func() bool { p.trim(c.machine.State().Needed(), p.name); return true })
+	return c
+}
+
+func (c *coordinator) read(m *events.Message) { c.machine.Read(c.time(), m); c.act() }
+func (c *coordinator) hear(b *events.Beat)    { c.machine.Hear(c.time(), b); c.act() }
+func (c *coordinator) leave()                 { c.leaving = true; c.machine.Leave(); c.act() }
+func (c *coordinator) exit()                  {}
+
+func (c *coordinator) submit(r protocol.Request) {
+	if !c.leaving {
+		c.machine.Submit(c.time(), &r)
+		c.act()
+	}
+}
+
+// status answers from the log, or else from the home row.
+func (c *coordinator) status(txn *events.Transaction) {
+	outcome, known := c.machine.Knows(txn.ID)
+	if stored := c.shard(txn.Home).primary.outcomes[txn.ID]; stored != nil && (!known || outcome.State == events.StatePending) {
+		outcome, known = c.machine.Settle(txn.ID, stored), true
+	}
+	if known {
+		c.oracle.told(outcome)
+	}
+}
+
+func (c *coordinator) act() {
+	effects := c.machine.Effects()
+	for _, a := range effects.Answers {
+		if c.trace != nil {
+			c.tracef(c.name, "answers %s: %s %v", a.Outcome.ID, a.Outcome.State, a.Outcome.Error)
+		}
+		if len(a.Callers) == 0 {
+			c.took(publishedUnasked, c.name)
+		}
+		c.oracle.told(a.Outcome)
+		for _, caller := range a.Callers {
+			c.reply(caller, a)
+		}
+	}
+	c.append(effects.Append)
+}

@@ -1,0 +1,170 @@
+package sim
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// oracle reads each message as it is stored, and sees each commit and answer
+// as it happens. It uses the fold, but takes none of the roles' word.
+type oracle struct {
+	c     *cluster
+	state *projector.State
+	// behind is a fold that waits at the latest checkpoint, to compare with it.
+	behind *projector.State
+	groups int
+	// lastVote has the position of each group's latest vote.
+	lastVote  map[events.Position]events.Position
+	committed map[events.Position]*commit
+	ends      map[string]end
+	steps     []step
+}
+
+// commit is a round that the log commits.
+type commit struct {
+	group *projector.Group
+	// applied has the shards on which it has been durable.
+	applied []string
+}
+
+// end is where an id got its outcome.
+type end struct {
+	*commit
+	projector.Member
+}
+
+func newOracle(c *cluster) *oracle {
+	return &oracle{
+		c: c, state: projector.Restore(&events.Origin{}), behind: projector.Restore(&events.Origin{}),
+		lastVote: map[events.Position]events.Position{}, committed: map[events.Position]*commit{}, ends: map[string]end{},
+	}
+}
+
+func (o *oracle) read(m *events.Message) {
+	counted := make([]bool, len(m.Events))
+	o.state.Apply(m, func(c projector.Change) {
+		counted[c.Record.Position.Index()] = true
+		o.changed(c)
+	})
+	for i, event := range m.Events {
+		if !counted[i] {
+			o.countIgnored(event)
+		}
+	}
+}
+
+func (o *oracle) changed(c projector.Change) {
+	switch e := c.Record.Event.(type) {
+	case *events.Group:
+		o.groups++
+	case *events.Vote:
+		o.lastVote[e.Round.GTID] = c.Record.Position
+	case *events.Decision:
+		o.decided(c, e)
+	case *events.Takeover:
+		if c.Kind == projector.Aborted {
+			o.c.took(abortedByTakeover, "log")
+		}
+	case *events.Applied:
+		o.checkApplied(o.committed[e.GTID], e.Shard, Atomic)
+	case *events.Failed:
+		o.failed(e)
+	case *events.Checkpoint:
+		o.checkCheckpoint(e)
+	}
+}
+
+func (o *oracle) decided(c projector.Change, d *events.Decision) {
+	g := c.Group
+	o.countDecision(c, d)
+	if o.committed[g.GTID()] != nil {
+		o.c.violate(LogDecides, "round %s is decided again after its commit", d.Round)
+	}
+	if c.Kind == projector.Aborted {
+		return
+	}
+	o.steps = append(o.steps, step{at: o.lastVote[g.GTID()], attempt: g.Attempt, commits: c.Kind == projector.Committed})
+	if c.Kind == projector.Committed {
+		o.commit(g)
+	}
+}
+
+func (o *oracle) commit(g *projector.Group) {
+	commit := &commit{group: g}
+	o.committed[g.GTID()] = commit
+	for m := range g.Members() {
+		if !m.Ends() {
+			continue
+		}
+		if first, again := o.ends[m.Transaction.ID]; again {
+			o.c.violate(SameOutcome, "%s ends in round %s and again in %s", m.Transaction.ID, first.group.Round, g.Round)
+		}
+		o.ends[m.Transaction.ID] = end{commit, m}
+	}
+}
+
+// committing is told of each commit on a server, just before it.
+func (o *oracle) committing(s *server, c *change) {
+	switch commit := o.committed[c.round.GTID]; {
+	case commit == nil || commit.group.Round != c.round:
+		o.c.violate(LogDecides, "shard %s commits round %s, which the log does not", s.shard.name, c.round)
+	case s.applied[c.round.GTID]:
+		o.c.violate(Atomic, "shard %s commits round %s twice", s.shard.name, c.round)
+	default:
+		commit.applied = append(commit.applied, s.shard.name)
+	}
+}
+
+func (o *oracle) checkApplied(c *commit, shard string, promise Invariant) {
+	if c.group.Part(shard).Vote.Wrote && !slices.Contains(c.applied, shard) {
+		o.c.violate(promise, "round %s is said to be applied, but shard %s has not committed it", c.group.Round, shard)
+	}
+}
+
+// failed allows for the two losses that the design cannot heal: of a commit
+// that used XA, and of more than the log still has.
+func (o *oracle) failed(f *events.Failed) {
+	s := o.c.shard(f.Shard)
+	if !s.rewound || f.Code != events.CodeDataLost || !s.xa && !strings.Contains(f.Evidence, events.ErrHole.Error()) {
+		o.falseAlarm(f.Shard, f.Evidence)
+	}
+	o.c.took(failedWithCause, f.Shard)
+}
+
+func (o *oracle) heard(beat *events.Beat) {
+	if beat.Health == events.Stalled {
+		o.c.took(reportedStalled, beat.Shard)
+	}
+	// An owner that has yet to learn of its successor speaks for nobody.
+	if beat.Health == events.Broken && !o.c.shard(beat.Shard).rewound && beat.Epoch == o.state.Shard(beat.Shard).Epoch {
+		o.falseAlarm(beat.Shard, beat.Detail)
+	}
+}
+
+func (o *oracle) falseAlarm(shard, evidence string) {
+	// A replay that differs may be right, and show that the commits fit no order.
+	o.replay()
+	o.c.violate(NoFalseAlarm, "shard %s is failed: %s", shard, evidence)
+}
+
+func (o *oracle) needsOperator() bool {
+	return slices.ContainsFunc(shardNames, func(name string) bool { return o.state.Shard(name).Failure != nil })
+}
+
+// checkCheckpoint shows that a reader's state does not depend on where it began.
+func (o *oracle) checkCheckpoint(k *events.Checkpoint) {
+	for _, m := range o.c.log.messages[o.behind.Seq:k.Through] {
+		o.behind.Apply(m, func(projector.Change) {})
+	}
+	encode := func(k *events.Checkpoint) []byte {
+		data, _ := events.EncodeMessage(logID, 0, 0, []events.Event{k})
+		return data
+	}
+	if want := o.behind.Snapshot(); !bytes.Equal(encode(k), encode(want)) {
+		o.c.violate(LogDecides, "a checkpoint has %+v, but the log folds to %+v", k, want)
+	}
+}

@@ -1,0 +1,207 @@
+package sim
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/participant/protocol"
+)
+
+var (
+	errFenced  = errors.New("the server has restarted, or the shard has another owner")
+	errRefused = errors.New("the server rolled back")
+)
+
+// participant does what package participant does.
+type participant struct {
+	*process
+	shard   *shard
+	machine *protocol.Machine
+	tenure  *tenure
+}
+
+// tenure is one attempt to own the shard, with all its connections.
+type tenure struct {
+	*participant
+	number  int
+	dropped bool
+	server  *server
+	anchor  *connection
+	epoch   events.Position
+
+	sessions []*connection
+	rounds   []*round
+	watching bool
+}
+
+func newParticipant(p *process, s *shard, origin *events.Origin) role {
+	config := protocol.Config{Shard: s.name, Writer: p.writer, Origin: origin, Head: p.log.last()}
+	r := &participant{process: p, shard: s, machine: protocol.New(p.time(), config)}
+	p.later(p.between(0, protocol.TickInterval), func() {
+		r.act()
+		p.every(protocol.TickInterval, func() bool { r.machine.Tick(p.time()); r.act(); return true })
+	})
+	return r
+}
+
+func (p *participant) read(m *events.Message) { p.machine.Read(p.time(), m); p.act() }
+func (p *participant) hear(b *events.Beat)    { p.machine.Hear(p.time(), b); p.act() }
+func (p *participant) leave()                 { p.machine.Leave(); p.act() }
+
+func (p *participant) exit() {
+	if p.tenure != nil {
+		p.tenure.drop()
+	}
+}
+
+func (p *participant) act() {
+	effects := p.machine.Effects()
+	if effects.Beat != nil {
+		p.oracle.heard(effects.Beat)
+		p.publish(effects.Beat)
+	}
+	p.append(effects.Append)
+	for _, job := range effects.Jobs {
+		p.start(job)
+	}
+}
+
+func (p *participant) start(job protocol.Job) {
+	if job.Kind == protocol.Connect {
+		p.tenure = &tenure{participant: p, number: job.Tenure}
+	}
+	t := p.tenure
+	switch job.Kind {
+	case protocol.Drop:
+		t.drop()
+	case protocol.Cancel:
+		t.round(job.Attempt.Round).cancel()
+	case protocol.Execute:
+		r := t.newRound(job.Attempt, nil)
+		t.do(job, r.execute)
+	default:
+		t.do(job, func(k *task) protocol.Result { return t.perform(k, job) })
+	}
+}
+
+func (t *tenure) do(job protocol.Job, work func(*task) protocol.Result) {
+	t.spawn(func(k *task) {
+		if result := work(k); !t.over {
+			t.traceJob(job, result)
+			t.machine.Done(t.time(), job, result)
+			t.act()
+		}
+	})
+}
+
+func (t *tenure) perform(k *task, job protocol.Job) (result protocol.Result) {
+	switch job.Kind {
+	case protocol.Connect:
+		result.Err = t.connect(k)
+	case protocol.Recover:
+		r := recovery{t, k}
+		result.Floor, result.Err = protocol.RecoverShard(ctx, t.shard.name, job, r, r)
+	case protocol.RaiseFloor:
+		result.Err = recovery{t, k}.RaiseFloor(ctx, *job.Floor)
+	case protocol.Ping:
+		result.Err = t.round(job.Attempt.Round).ping(k)
+	case protocol.Prepare:
+		result.Err = t.round(job.Attempt.Round).prepare(k)
+	case protocol.Commit:
+		result.Err = t.round(job.Attempt.Round).commit(k)
+	case protocol.Rollback:
+		result.Err = t.round(job.Attempt.Round).rollBack(k)
+	}
+	return result
+}
+
+func (t *tenure) connect(k *task) (err error) {
+	if err = k.sleep(t.latency()); err != nil {
+		return err
+	}
+	t.server = t.shard.primary
+	if t.anchor, err = t.dial(); err != nil {
+		return err
+	}
+	return k.exec(t.anchor, func() error { return nil })
+}
+
+func (t *tenure) dial() (*connection, error) {
+	if t.dropped {
+		return nil, errGone
+	}
+	c, err := t.server.accept()
+	if err == nil {
+		t.sessions = append(slices.DeleteFunc(t.sessions, func(c *connection) bool { return c.dead }), c)
+	}
+	return c, err
+}
+
+// session labels a connection, and then checks the epoch.
+func (t *tenure) session(k *task) (*connection, error) {
+	c, err := t.dial()
+	if err != nil {
+		return nil, err
+	}
+	if err = k.exec(c, func() error { c.labelled = true; return t.check() }); err != nil {
+		c.kill()
+		return nil, err
+	}
+	return c, nil
+}
+
+// chore runs a statement on a connection of its own.
+func (t *tenure) chore(k *task, do func() error) error {
+	c, err := t.session(k)
+	if err != nil {
+		return err
+	}
+	defer c.kill()
+	return k.exec(c, do)
+}
+
+func (t *tenure) check() error {
+	if t.anchor.dead || t.server.epoch != t.epoch {
+		return errFenced
+	}
+	return nil
+}
+
+func (t *tenure) drop() {
+	t.dropped = true
+	for _, c := range t.sessions {
+		c.close()
+	}
+}
+
+func (t *tenure) watchServer() {
+	t.every(250*ms, func() bool {
+		if err := t.check(); err != nil && !t.dropped {
+			t.tracef(t.name, "loses its server")
+			t.machine.Lost(t.time(), t.number, err)
+			t.act()
+		}
+		return !t.dropped
+	})
+}
+
+// watchWaits reports who waits for whom, for as long as any round may wait long.
+func (t *tenure) watchWaits() {
+	if t.watching {
+		return
+	}
+	t.watching = true
+	t.every(15*ms, func() bool {
+		var waits []events.Wait
+		t.watching = false
+		for _, r := range t.rounds {
+			if r.patient && !t.dropped {
+				t.watching, waits = true, append(waits, r.waits()...)
+			}
+		}
+		t.machine.Waiting(t.number, waits)
+		t.act()
+		return t.watching
+	})
+}

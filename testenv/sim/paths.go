@@ -1,0 +1,111 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// path is a fault, or a rare turn of the protocol. The tests require that the
+// seeds take each one that is declared.
+type path int
+
+var pathNames []string
+
+func newPath(name string) path {
+	pathNames = append(pathNames, name)
+	return path(len(pathNames) - 1)
+}
+
+var (
+	copyDropped        = newPath("a copy of a message is dropped")
+	decisionIgnored    = newPath("a late decision is ignored")
+	voteOfOldEpoch     = newPath("a vote of an old epoch is ignored")
+	takeoverLost       = newPath("a takeover loses a race")
+	decidedByOther     = newPath("a round is decided by another coordinator")
+	abortedByTakeover  = newPath("a takeover aborts a round")
+	publishedUnasked   = newPath("an outcome is published with no caller")
+	deadlockBroken     = newPath("a deadlock across shards is broken")
+	localDeadlock      = newPath("a server finds a deadlock")
+	groupSplit         = newPath("a group is split")
+	intentIsolated     = newPath("an intent gets a lane of its own")
+	witnessCommitted   = newPath("a witness fails in its place")
+	witnessDeferred    = newPath("a witness passes")
+	storedAnswer       = newPath("an id gets its stored commit")
+	idReused           = newPath("an id is reused")
+	intentRefused      = newPath("a shard refuses an intent")
+	intentExpired      = newPath("an intent expires")
+	intentTimedOut     = newPath("a slow intent times out")
+	waiterTimedOut     = newPath("an intent times out that is not slow")
+	cancelled          = newPath("a running round is cancelled")
+	pingFailed         = newPath("a ping finds a transaction dead")
+	reportedStalled    = newPath("a shard says that it is stalled")
+	fencedOff          = newPath("a fence kills a transaction")
+	fenceOvertaken     = newPath("a fence finds a later epoch")
+	replayed           = newPath("a commit is replayed")
+	branchCommitted    = newPath("recovery commits a branch")
+	branchRolledBack   = newPath("recovery rolls a branch back")
+	recoveredFromFloor = newPath("recovery starts from a floor")
+	restoredOpenGroups = newPath("a role starts from a checkpoint with open groups")
+	trimmed            = newPath("the log is trimmed")
+	readerOvertaken    = newPath("trimming overtakes a reader")
+	failedWithCause    = newPath("a shard that lost commits for good is failed")
+)
+
+// Coverage counts how often each fault fired, and each rare path was taken.
+type Coverage []int
+
+// NewCoverage gives one that has counted nothing.
+func NewCoverage() Coverage { return make(Coverage, len(pathNames)) }
+
+// Missed names what never happened.
+func (c Coverage) Missed() (names []string) {
+	for p, count := range c {
+		if count == 0 {
+			names = append(names, pathNames[p])
+		}
+	}
+	return names
+}
+
+func (c Coverage) String() string {
+	var text strings.Builder
+	for p, count := range c {
+		fmt.Fprintf(&text, "%10d  %s\n", count, pathNames[p])
+	}
+	return text.String()
+}
+
+func (o *oracle) countIgnored(event events.Event) {
+	switch e := event.(type) {
+	case *events.Group:
+		o.c.took(copyDropped, "log")
+	case *events.Decision:
+		o.c.took(decisionIgnored, "log")
+	case *events.Takeover:
+		o.c.took(takeoverLost, "log")
+	case *events.Vote:
+		if e.Epoch != o.state.Shard(e.Shard).Epoch {
+			o.c.took(voteOfOldEpoch, "log")
+		}
+	}
+}
+
+func (o *oracle) countDecision(c projector.Change, d *events.Decision) {
+	count := func(p path, taken bool) {
+		if taken {
+			o.c.took(p, "log")
+		}
+	}
+	planned := func(fate events.Fate) bool {
+		return slices.ContainsFunc(d.Plan, func(x events.Exclusion) bool { return x.Fate == fate })
+	}
+	count(decidedByOther, c.Record.Writer != c.Group.Owner)
+	count(groupSplit, d.Verdict == events.Split)
+	count(intentIsolated, planned(events.FateIsolated))
+	count(witnessDeferred, planned(events.FateDeferred))
+	count(deadlockBroken, strings.HasPrefix(d.Reason, "deadlock"))
+}

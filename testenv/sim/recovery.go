@@ -1,0 +1,143 @@
+package sim
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/participant/protocol"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// ctx never ends: a dropped tenure finds its connections closed instead.
+var ctx = context.Background()
+
+// recovery is the protocol.Shard and protocol.History of a tenure.
+type recovery struct {
+	t *tenure
+	k *task
+}
+
+func (r recovery) Fence(_ context.Context, epoch, limit events.Position) (stored, floor events.Position, err error) {
+	t, s := r.t, r.t.server
+	if t.epoch = epoch; t.strikes(ownerPaused, t.name) {
+		pause(t.process)
+		if err := r.k.sleep(0); err != nil {
+			return 0, 0, err
+		}
+	}
+	if err = r.k.exec(t.anchor, func() error { stored = s.epoch; return nil }); err != nil || stored > limit {
+		if stored > epoch {
+			t.took(fenceOvertaken, t.name)
+		}
+		return stored, 0, err
+	}
+	raise := func() error {
+		if t.anchor.labelled = true; s.epoch <= limit {
+			s.write(func(d *disk) { d.epoch = epoch })
+		}
+		return t.check()
+	}
+	for _, step := range []func() error{r.killOthers, raise, r.killOthers, func() error { floor = s.floor; return t.check() }} {
+		if err := r.k.exec(t.anchor, step); err != nil {
+			return 0, 0, err
+		}
+	}
+	t.watchServer()
+	return stored, floor, nil
+}
+
+func (r recovery) killOthers() error {
+	for _, c := range slices.Clone(r.t.server.connections) {
+		if c.labelled && c != r.t.anchor {
+			if c.txn != nil {
+				r.t.took(fencedOff, r.t.name)
+			}
+			c.kill()
+		}
+	}
+	return nil
+}
+
+func (r recovery) Markers(_ context.Context, from events.Position, earlier []events.Position) (markers map[events.Position]int, err error) {
+	err = r.t.chore(r.k, func() error {
+		markers = maps.Clone(r.t.server.markers)
+		maps.DeleteFunc(markers, func(gtid events.Position, _ int) bool { return gtid < from && !slices.Contains(earlier, gtid) })
+		return nil
+	})
+	return markers, err
+}
+
+func (r recovery) Branches(context.Context) (rounds []events.Round, err error) {
+	err = r.t.chore(r.k, func() error {
+		for _, branch := range r.t.server.branches {
+			rounds = append(rounds, branch.round)
+		}
+		return nil
+	})
+	return rounds, err
+}
+
+func (r recovery) Settle(_ context.Context, round events.Round, commit bool) error {
+	s := r.t.server
+	return r.t.chore(r.k, func() error {
+		switch i := slices.IndexFunc(s.open, func(t *transaction) bool { return t.prepared && t.round == round }); {
+		case i < 0:
+			return errRefused
+		case commit:
+			s.took(branchCommitted, r.t.name)
+			s.commit(s.open[i])
+		default:
+			s.took(branchRolledBack, r.t.name)
+			s.rollBack(s.open[i])
+		}
+		return nil
+	})
+}
+
+func (r recovery) Replay(_ context.Context, attempt projector.Attempt, vote *events.Vote) error {
+	r.t.took(replayed, r.t.name)
+	return r.t.newRound(attempt, vote).replay(r.k)
+}
+
+func (r recovery) OriginAt(_ context.Context, at events.Position) (*events.Origin, error) {
+	if err := r.k.sleep(r.t.latency()); err != nil {
+		return nil, err
+	}
+	if at != 0 {
+		r.t.took(recoveredFromFloor, r.t.name)
+	}
+	return r.t.log.originAt(at)
+}
+
+func (r recovery) Read(_ context.Context, from, through uint64) iter.Seq2[*events.Message, error] {
+	return func(yield func(*events.Message, error) bool) {
+		for seq := from; seq <= through; seq++ {
+			if m, err := r.t.log.get(seq); !yield(m, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+func (r recovery) RaiseFloor(_ context.Context, floor protocol.Floor) error {
+	t, k, s := r.t, r.k, r.t.server
+	err := t.chore(k, func() error {
+		if s.epoch != t.epoch {
+			return errFenced
+		}
+		s.write(func(d *disk) { d.floor = floor.At })
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return t.chore(k, func() error {
+		s.write(func(d *disk) {
+			maps.DeleteFunc(d.markers, func(gtid events.Position, _ int) bool { return gtid.Seq() < floor.Needs })
+		})
+		return nil
+	})
+}

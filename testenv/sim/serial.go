@@ -1,0 +1,104 @@
+package sim
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// step is a round that committed, or whose votes led to another.
+type step struct {
+	// at is its last vote, when it held all its locks. That is the serial order:
+	// a prepared XA branch lets its read locks go before it is decided.
+	at events.Position
+	// attempt has the plan that was committed, or the one that the votes led to.
+	attempt projector.Attempt
+	commits bool
+}
+
+// database has each shard's rows.
+type database [3]table
+
+// run runs statements up to the first that fails.
+func (db *database) run(statements []events.Statement) (results []events.Result) {
+	for i := range statements {
+		op := parse(&statements[i])
+		result := op.apply(&db[slices.Index(shardNames, statements[i].Shard)][op.key])
+		if result.RowsAffected == 0 {
+			break
+		}
+		results = append(results, result)
+	}
+	return results
+}
+
+// replay runs the intents one at a time. Each must do what it did in the cluster.
+func (o *oracle) replay() database {
+	db := database{newTable(), newTable(), newTable()}
+	slices.SortStableFunc(o.steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
+	judged := map[*events.Transaction]bool{}
+	for _, s := range o.steps {
+		for m := range s.attempt.Members() {
+			switch {
+			case m.Fate == events.FateAborted && !judged[m.Transaction]:
+				// Its reason has to hold when it is found, and not when it is written down.
+				judged[m.Transaction] = true
+				o.checkReason(db, s.attempt, m)
+			case !s.commits:
+			case m.Fate == events.FateWitness:
+				o.c.took(witnessCommitted, m.Transaction.ID)
+				o.checkReason(db, s.attempt, m)
+			case m.Runs():
+				got, want := o.committed[s.attempt.Round.GTID].group.Results(m.Intent), db.run(m.Statements())
+				if len(want) < len(m.Statements()) || !sameResults(got, want) {
+					o.c.violate(Serializable, "%s gave %v in round %s, and %v in a serial run", describeTransaction(m.Transaction), got, s.attempt.Round, want)
+				}
+			}
+		}
+	}
+	return db
+}
+
+func (o *oracle) checkReason(db database, attempt projector.Attempt, m projector.Member) {
+	holds := true
+	switch m.Error.Code {
+	case events.CodeExpired:
+		o.c.took(intentExpired, m.Transaction.ID)
+		holds = slices.ContainsFunc(o.c.requests, func(r *request) bool {
+			return r.Transaction.Digest == m.Transaction.Digest && !r.NotAfter.IsZero() && r.NotAfter.UnixMicro() <= attempt.Spec.Clock
+		})
+	case events.CodeTimeout:
+		holds = attempt.Spec.Lane == events.SoloLane
+		if ownTime(m.Transaction) >= intentTime {
+			o.c.took(intentTimedOut, m.Transaction.ID)
+		} else {
+			o.c.took(waiterTimedOut, m.Transaction.ID)
+		}
+	default:
+		holds = len(db.run(m.Transaction.Statements)) == *m.Error.Statement
+	}
+	if !holds {
+		o.c.violate(TrueAnswer, "%s is aborted in round %s with %s, which did not hold", describeTransaction(m.Transaction), attempt.Round, m.Error.Code)
+	}
+}
+
+// checkShards compares the healed shards with the serial run.
+func (o *oracle) checkShards(db database) {
+	rows := 0
+	for i, s := range o.c.shards {
+		if rows += len(s.primary.outcomes); s.primary.rows != db[i] {
+			o.c.violate(Atomic, "shard %s has %v, and a serial run leaves %v", s.name, s.primary.rows, db[i])
+		}
+	}
+	for _, r := range o.c.requests {
+		end, ended := o.ends[r.Transaction.ID]
+		if row := o.c.shard(r.Transaction.Home).primary.outcomes[r.Transaction.ID]; ended && (row == nil || row.Round != end.group.Round) {
+			o.c.violate(SameOutcome, "%s ended in round %s, but its home row is %+v", r.Transaction.ID, end.group.Round, row)
+		}
+	}
+	if rows != len(o.ends) {
+		o.c.violate(SameOutcome, "%d ids ended, but there are %d home rows", len(o.ends), rows)
+	}
+}

@@ -1,0 +1,113 @@
+package sim
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/lockstep/lockstep/coordinator/protocol"
+	"github.com/lockstep/lockstep/events"
+)
+
+// resendAfter is how long a client waits for an outcome before it asks again.
+const resendAfter = 700 * ms
+
+// request is an intent that a client sends until it has an outcome.
+type request struct {
+	protocol.Request
+	answered bool
+}
+
+// style says how much a run's intents get in each other's way.
+type style struct{ accounts, slowOdds int }
+
+// planWorkload sends intents in bursts, so that they share groups and rows.
+func (c *cluster) planWorkload() {
+	style := style{accounts: 1 + c.rand.IntN(accounts), slowOdds: pick(c.world, []int{100, 8, 4})}
+	for range 2 + c.rand.IntN(3) {
+		start, spread := c.between(50*ms, c.storm.until), pick(c.world, []time.Duration{2 * ms, 20 * ms, 100 * ms})
+		for range 1 + c.rand.IntN(8) {
+			r := c.newRequest(start, style)
+			c.requests = append(c.requests, r)
+			c.after(start+c.between(0, spread), func() { c.request(r) })
+		}
+	}
+}
+
+func (c *cluster) newRequest(at time.Duration, style style) *request {
+	number := strconv.Itoa(len(c.requests))
+	intent := events.Intent{ID: "t" + number}
+	if len(c.requests) > 0 && c.oneIn(5) {
+		earlier := c.requests[max(len(c.requests)-1-c.rand.IntN(4), 0)].Transaction
+		intent.ID, intent.Statements = earlier.ID, slices.Clone(earlier.Statements)
+		if c.oneIn(2) {
+			intent.Statements[0] = c.newOperation(style).on(intent.Statements[0].Shard)
+		}
+	} else {
+		for range 1 + c.rand.IntN(4) {
+			intent.Statements = append(intent.Statements, c.newOperation(style).on(pick(c.world, shardNames)))
+		}
+	}
+	if c.oneIn(10) {
+		intent.NotAfter = dawn.Add(at + c.between(0, 100*ms))
+	}
+	shards := intent.Shards()
+	return &request{Request: protocol.Request{
+		Transaction: events.NewTransaction(&intent, shards), Shards: shards, NotAfter: intent.NotAfter,
+		Size: 100, Caller: protocol.Caller{Reply: number},
+	}}
+}
+
+func (c *cluster) newOperation(style style) operation {
+	op := operation{verb: pick(c.world, []string{opRead, opGive, opTake, opTake}), key: c.rand.IntN(style.accounts), amount: 1 + c.rand.IntN(12)}
+	switch {
+	case c.oneIn(60):
+		op.verb = opRefused
+	case c.oneIn(style.slowOdds):
+		op.verb, op.amount = opSlow, pick(c.world, []int{20, 45, 60, 60, 80, 150, 700})
+	}
+	return op
+}
+
+func (c *cluster) request(r *request) {
+	if r.answered {
+		return
+	}
+	to := c.anyCoordinator()
+	if c.trace != nil {
+		c.tracef("client", "sends %s to %s", describeTransaction(&r.Transaction), to.name)
+	}
+	to.later(c.latency(), func() { to.submit(r.Request) })
+	c.after(resendAfter, func() { c.request(r) })
+	if asked := c.anyCoordinator(); c.oneIn(3) {
+		asked.later(c.between(0, 30*ms), func() { asked.status(&r.Transaction) })
+	}
+}
+
+func (c *cluster) anyCoordinator() *coordinator {
+	for {
+		if found, ok := pick(c.world, c.processes).role.(*coordinator); ok {
+			return found
+		}
+	}
+}
+
+func (c *cluster) reply(caller protocol.Caller, a protocol.Answer) {
+	number, _ := strconv.Atoi(caller.Reply) // newRequest wrote it
+	r := c.requests[number]
+	c.oracle.answered(r, a)
+	if a.Outcome.State != events.StatePending && !c.strikes(answerLost, "client") {
+		r.answered = true
+	}
+}
+
+// workLeft is the time that the unanswered intents need, run one by one. Each is
+// allowed one run that is thrown away.
+func (c *cluster) workLeft() (total time.Duration) {
+	for _, r := range c.requests {
+		if !r.answered {
+			total += 2 * min(ownTime(&r.Transaction), intentTime)
+		}
+	}
+	return total
+}
