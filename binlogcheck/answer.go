@@ -49,7 +49,7 @@ type Change struct {
 	// Add has the amounts by which an update changed numeric columns.
 	Add Columns `json:"add,omitempty"`
 	// Unknown catches misspelt fields, which would otherwise go unchecked.
-	Unknown jsontext.Value `json:",embed"`
+	Unknown jsontext.Value `json:",embed"` //nolint:staticcheck // The linter does not know this option yet.
 }
 
 var states = []events.State{

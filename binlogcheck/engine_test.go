@@ -61,7 +61,8 @@ func (b *busyBank) load(clients int, more func(sent int64) bool) (wait func()) {
 	for i := range clients {
 		random := rand.New(rand.NewPCG(uint64(i), 0))
 		wg.Go(func() {
-			for more(b.sent.Add(1)) && b.transfer(random) {
+			for ok := true; ok && more(b.sent.Add(1)); {
+				ok = b.transfer(random)
 			}
 		})
 	}

@@ -69,7 +69,10 @@ func readExpectation(f spill.Fields) *expectation {
 // each yields the shard and the packed rest of each change.
 func (c claim) each() iter.Seq2[[]byte, []byte] {
 	return func(yield func(shard, body []byte) bool) {
-		for f := spill.Fields(c.changes); len(f) > 0 && yield(f.Bytes(), f.Bytes()); {
+		for f := spill.Fields(c.changes); len(f) > 0; {
+			if !yield(f.Bytes(), f.Bytes()) {
+				return
+			}
 		}
 	}
 }

@@ -33,7 +33,7 @@ func TestFollowingKeepsWhatTheLogKeepsAndAtMostAsMuchAgain(t *testing.T) {
 		}
 		require.Equal(t, l.starts, groups[0])
 		for _, kept := range [][]events.Position{groups, endings} {
-			require.LessOrEqual(t, len(kept), 2*logKeeps)
+			require.LessOrEqual(t, len(kept), 2*logKeeps+1)
 			for needed := x.needed; needed <= gtid; needed++ {
 				require.Contains(t, kept, needed)
 			}

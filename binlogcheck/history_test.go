@@ -52,7 +52,7 @@ func TestHistory(t *testing.T) {
 	for history, phrase := range map[string]string{
 		answer("t1", "committed", update(2, "")):                              "expected: update account (id=2)",
 		answer("t1", "pending", update(1, `, "add": {"balance": -6}`)):        "the group updated account (id=1, balance=100) to (id=1, balance=95)",
-		answer("t1", "committed", update(1, `, "values": {"balanse": 95}`)):   "balanse=95",
+		answer("t1", "committed", update(1, `, "values": {"nothing": 95}`)):   "nothing=95",
 		answer("t1", "committed", update(1, `, "values": {"balance": null}`)): "balance=NULL",
 		answer("t1", "committed", less5) + answer("t2", "committed", less5):   "transactions: t2",
 	} {

@@ -50,7 +50,7 @@ func (s *shard) definition(ctx context.Context, table string) (d *binlog.Definit
 
 // redefine follows the statements that change tables other than row by row.
 func (s *shard) redefine(c *commit) {
-	if c.Statements.None() {
+	if c.None() {
 		return
 	}
 	clear(s.tables.definitions)

@@ -74,5 +74,5 @@ func (t *Transaction) add(scratch []byte, c Change) []byte {
 
 // idle reports whether the transaction is of no concern to the schema.
 func (t *Transaction) idle() bool {
-	return t.Ending == Commit && t.changes.Size() == 0 && t.Statements.None()
+	return t.Ending == Commit && t.changes.Size() == 0 && t.None()
 }

@@ -78,7 +78,10 @@ func (b *Buffer) All() iter.Seq[[]byte] { return b.Between(0, b.Size()) }
 func (b *Buffer) Between(from, to int64) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		c := b.cursor(from, to, readAhead)
-		for c.next() && yield(c.record) {
+		for c.next() {
+			if !yield(c.record) {
+				return
+			}
 		}
 	}
 }
