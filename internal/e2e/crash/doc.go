@@ -1,0 +1,2 @@
+// Package crash tests Lockstep as real processes, which it kills, pauses and stops.
+package crash
