@@ -53,17 +53,19 @@ func (m *Machine) form() {
 	var group draft
 	up := map[string]bool{}
 	taken := 0
+fill:
 	for _, e := range m.queue.waiting {
-		if !m.canRun(e, up) {
+		switch {
+		case !m.canRun(e, up):
 			m.park(e)
-		} else if e.solo {
+		case e.solo:
 			m.busy[e.Transaction.ID]++
 			m.solos++
 			m.send(events.SoloLane, []*entry{e})
-		} else if group.add(e) {
+		case group.add(e):
 			m.busy[e.Transaction.ID]++
-		} else {
-			break
+		default:
+			break fill
 		}
 		taken++
 	}

@@ -21,7 +21,9 @@ type oracle struct {
 	lastVote  map[events.Position]events.Position
 	committed map[events.Position]*commit
 	ends      map[string]end
-	steps     []step
+	// overran has the intents that ran out of time on some shard.
+	overran map[*events.Transaction]bool
+	steps   []step
 }
 
 // commit is a round that the log commits.
@@ -41,6 +43,7 @@ func newOracle(c *cluster) *oracle {
 	return &oracle{
 		c: c, state: projector.Restore(&events.Origin{}), behind: projector.Restore(&events.Origin{}),
 		lastVote: map[events.Position]events.Position{}, committed: map[events.Position]*commit{}, ends: map[string]end{},
+		overran: map[*events.Transaction]bool{},
 	}
 }
 
@@ -63,6 +66,9 @@ func (o *oracle) changed(c projector.Change) {
 		o.groups++
 	case *events.Vote:
 		o.lastVote[e.Round.GTID] = c.Record.Position
+		if r := projector.ReportOf(e, 0); r != nil && r.Failure != nil && r.Failure.Code == events.CodeTimeout {
+			o.overran[&c.Group.Spec.Transactions[0]] = true
+		}
 	case *events.Decision:
 		o.decided(c, e)
 	case *events.Takeover:

@@ -62,7 +62,7 @@ func (o *oracle) replay() database {
 }
 
 func (o *oracle) checkReason(db database, attempt projector.Attempt, m projector.Member) {
-	holds := true
+	var holds bool
 	switch m.Error.Code {
 	case events.CodeExpired:
 		o.c.took(intentExpired, m.Transaction.ID)
@@ -77,7 +77,12 @@ func (o *oracle) checkReason(db database, attempt projector.Attempt, m projector
 			o.c.took(waiterTimedOut, m.Transaction.ID)
 		}
 	default:
-		holds = len(db.run(m.Transaction.Statements)) == *m.Error.Statement
+		statements := slices.Clone(m.Transaction.Statements[:*m.Error.Statement+1])
+		// A shard that ran out of time let its locks go, so what passed there may no longer pass.
+		if o.overran[m.Transaction] {
+			statements = slices.DeleteFunc(statements, func(st events.Statement) bool { return st.Shard != m.Error.Shard })
+		}
+		holds = len(db.run(statements)) == len(statements)-1
 	}
 	if !holds {
 		o.c.violate(TrueAnswer, "%s is aborted in round %s with %s, which did not hold", describeTransaction(m.Transaction), attempt.Round, m.Error.Code)
