@@ -17,7 +17,7 @@ var (
 	firstSeed = flag.Uint64("first", 1, "the first seed")
 	seeds     = flag.Uint64("seeds", usualSeeds, "how many seeds to run")
 	only      = flag.String("only", "", "look for violations of this invariant alone")
-	traced    = flag.Bool("trace", false, "print the trace of each seed, failing or not")
+	traced    = flag.Bool("story", false, "print the trace of each seed, failing or not")
 )
 
 func TestMain(m *testing.M) {
@@ -36,7 +36,7 @@ func TestSeeds(t *testing.T) {
 	coverage := NewCoverage()
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		if violation := Run(seed, coverage, nil); violation != nil && (*only == "" || Invariant(*only) == violation.Invariant) {
-			t.Fatalf("\n%s\nto see it again: go test ./testenv/sim -run TestSeeds -first %d -seeds 1 -trace -v", trace(seed), seed)
+			t.Fatalf("\n%s\nto see it again: go test ./testenv/sim -run TestSeeds -first %d -seeds 1 -story -v", trace(seed), seed)
 		}
 		if *traced {
 			t.Logf("seed %d\n%s", seed, trace(seed))
