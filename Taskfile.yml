@@ -17,6 +17,22 @@ tasks:
     cmds:
       - go test ./testenv/sim -run TestSeeds -timeout 0 -v -seeds 1000000 -first {{.FIRST | default 1}}
 
+  soak:
+    desc: Pass 1,000 faults and a million transactions, with separate roles (about 15 minutes)
+    cmds:
+      - go run ./cmd/lockstep stress --faults 1000 --transactions 1000000 --heal-within 5s {{.CLI_ARGS}}
+
+  soak:serve:
+    desc: Pass 1,000 faults and a million transactions, with every role in one process
+    cmds:
+      - go run ./cmd/lockstep stress --faults 1000 --transactions 1000000 --heal-within 5s --topology serve {{.CLI_ARGS}}
+
+  soak:servers:
+    desc: Run three minutes of stress on MySQL 8.0, 8.4, 9 and MariaDB
+    cmds:
+      - for: ["8.0", "8.4", "9", mariadb]
+        cmd: LOCKSTEP_MYSQLD= LOCKSTEP_MYSQL_VERSION={{.ITEM}} go run ./cmd/lockstep stress --duration 3m {{.CLI_ARGS}}
+
   lint:
     desc: Run go vet and golangci-lint, installing it on first use
     cmds:

@@ -44,6 +44,7 @@ Faults of topology roles (two coordinators, spare participants, three NATS serve
 	flags.StringVar((*string)(&opts.Topology), "topology", string(stress.Roles), "`serve` or roles")
 	flags.IntVar(&opts.Clients, "clients", stress.DefaultClients, "keep `N` transactions in flight")
 	flags.DurationVar(&opts.HealWithin, "heal-within", 0, "fail if a fault takes longer to heal")
+	flags.BoolVar(&opts.Keep, "keep", false, "keep the logs and the history even after a pass")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !flags.Changed("seed") {
 			opts.Seed = uint64(rand.Uint32())

@@ -53,6 +53,8 @@ func (c *cluster) start(ctx context.Context, opts Options, script string) (err e
 	if c.app, err = c.env.Connect(); err != nil {
 		return err
 	}
+	// Faults break connections, and the library would print each break.
+	c.app.SetErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
 	c.client = lockstep.New(c.app)
 	c.admin, err = c.env.ConnectAdmin()
 	return err

@@ -22,7 +22,7 @@ const (
 )
 
 // DefaultClients is enough to fill groups.
-const DefaultClients = 256
+const DefaultClients = 1024
 
 // Options describe a run. It ends once it has reached all of Duration, Faults
 // and Transactions, or after a minute if none is set.
@@ -41,6 +41,8 @@ type Options struct {
 	Clients int
 	// HealWithin, if set, makes any slower healing a violation.
 	HealWithin time.Duration
+	// Keep keeps the logs and the history of a run that passes too.
+	Keep bool
 	// Progress is told what happens. The default discards.
 	Progress io.Writer
 }

@@ -35,7 +35,7 @@ type Report struct {
 	Violations []string `json:"violations"`
 	// Binlogcheck is nil if the cluster got stuck.
 	Binlogcheck *binlogcheck.Report `json:"binlogcheck,omitzero"`
-	// Kept is the folder with the logs and the history, unless the run passed.
+	// Kept is the folder with the logs and the history, if they were kept.
 	Kept string `json:"kept,omitempty"`
 }
 

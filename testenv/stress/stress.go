@@ -58,7 +58,7 @@ func Run(ctx context.Context, opts Options) (*Report, error) {
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w\nthe logs are kept in %s", err, dir)
-	case report.Verdict == binlogcheck.Pass:
+	case report.Verdict == binlogcheck.Pass && !opts.Keep:
 		return report, os.RemoveAll(dir)
 	}
 	report.Kept = dir

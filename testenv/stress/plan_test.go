@@ -1,0 +1,63 @@
+package stress
+
+import (
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func deal(t *testing.T, opts Options, faults int) (waves [][]fault) {
+	p, err := newPlan(opts)
+	require.NoError(t, err)
+	for faults > 0 {
+		wave := p.wave()
+		waves, faults = append(waves, wave), faults-len(wave)
+	}
+	return waves
+}
+
+func TestTheSeedDecidesTheFaults(t *testing.T) {
+	first := deal(t, Options{Topology: Roles, Seed: 1}, 100)
+	assert.Equal(t, first, deal(t, Options{Topology: Roles, Seed: 1}, 100))
+	assert.NotEqual(t, first, deal(t, Options{Topology: Roles, Seed: 2}, 100))
+}
+
+func TestALongRunHasEveryKindAndNoClash(t *testing.T) {
+	for _, topology := range []Topology{Serve, Roles} {
+		dealt := map[string]bool{}
+		for _, wave := range deal(t, Options{Topology: topology}, 1000) {
+			for i, f := range wave {
+				dealt[f.name] = true
+				others := slices.Concat(wave[:i], wave[i+1:])
+				free := freeShards(others, f.kind)
+				require.True(t, slices.Contains(free, f.shard) || f.scope == coordinators && len(free) > 0, "%v", wave)
+				require.NotEmpty(t, undisturbed(others), "%v", wave)
+			}
+		}
+		assert.ElementsMatch(t, Kinds(topology), slices.Collect(maps.Keys(dealt)))
+	}
+}
+
+func TestOnly(t *testing.T) {
+	for _, wave := range deal(t, Options{Topology: Serve, Only: []string{"backup-restored"}}, 20) {
+		for _, f := range wave {
+			assert.Equal(t, "backup-restored", f.name)
+			assert.True(t, soleWriters[f.shard])
+		}
+	}
+}
+
+func TestBadOptions(t *testing.T) {
+	for want, opts := range map[string]Options{
+		`no topology "mesh"`:                      {Topology: "mesh"},
+		`topology serve has no fault "nats-all-k`: {Topology: Serve, Only: []string{"nats-all-killed"}},
+		"negative":           {Faults: -1},
+		"at least 7 clients": {Clients: 2},
+	} {
+		_, err := Run(t.Context(), opts)
+		assert.ErrorContains(t, err, want)
+	}
+}
