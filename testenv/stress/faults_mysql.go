@@ -19,7 +19,7 @@ func killServer(s *scene) error {
 func killConnection(s *scene) error {
 	const query = `SELECT id FROM information_schema.processlist LEFT JOIN information_schema.innodb_trx ON trx_mysql_thread_id = id
 WHERE user = 'lockstep' ORDER BY trx_id IS NULL, RAND(?) LIMIT 1`
-	return child.Until(s.ctx, "a connection is killed", func() (bool, error) {
+	err := child.Until(s.ctx, "a connection is killed", func() (bool, error) {
 		var id uint64
 		if err := s.target.db.QueryRowContext(s.ctx, query, s.rand.Int32()).Scan(&id); err != nil {
 			return false, err
@@ -27,6 +27,10 @@ WHERE user = 'lockstep' ORDER BY trx_id IS NULL, RAND(?) LIMIT 1`
 		killed, err := s.target.server.KillConnections(s.ctx, id)
 		return killed > 0, err
 	})
+	if err != nil {
+		return err
+	}
+	return s.heals()
 }
 
 func killConnections(s *scene) error {
@@ -51,8 +55,7 @@ func lateCommit(s *scene) error { return s.holdCommit(s.takenOver) }
 
 func (s *scene) holdCommit(meanwhile func() error) error {
 	held := s.target.link.Arm(proxy.Trigger{Match: proxy.Contains("COMMIT"), Action: proxy.Hold})
-	defer held.Release()
-	return inOrder(s.with(held.Wait), meanwhile)
+	return inOrder(s.with(held.Wait), meanwhile, surely(held.Release), s.heals)
 }
 
 func loseReply(statement string) func(*scene) error {

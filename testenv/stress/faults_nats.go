@@ -36,9 +36,9 @@ func (s *scene) elects(lost *child.Node) func() error {
 	}
 }
 
-// rejoins waits until all nodes are current.
+// rejoins waits until all nodes are current, and then times the healing.
 func (s *scene) rejoins() error {
-	return inOrder(s.with(s.nats.WaitHealthy), s.elects(nil))
+	return inOrder(s.with(s.nats.WaitHealthy), s.elects(nil), s.heals)
 }
 
 func killNode(leading bool) func(*scene) error {

@@ -62,7 +62,7 @@ func pause(s *scene, p *process) error {
 
 // freeze pauses a process that has no successor.
 func freeze(s *scene, p *process) error {
-	return inOrder(p.Pause, s.linger(3*events.Silence), p.Resume)
+	return inOrder(p.Pause, s.linger(3*events.Silence), p.Resume, s.heals)
 }
 
 // cutOff parts a process from NATS but not from MySQL. What it sent meanwhile arrives late.
@@ -74,12 +74,12 @@ func cutOff(s *scene, p *process) error {
 
 func readSlowly(s *scene, p *process) error {
 	p.door.Each(func(link *proxy.Proxy) { link.Delay(0, 400*time.Millisecond) })
-	defer p.door.Each(func(link *proxy.Proxy) { link.Delay(0, 0) })
-	return inOrder(s.appends(p, proxy.Forward), s.linger(time.Second))
+	speedUp := surely(func() { p.door.Each(func(link *proxy.Proxy) { link.Delay(0, 0) }) })
+	return inOrder(s.appends(p, proxy.Forward), s.linger(time.Second), speedUp, s.heals)
 }
 
 // loseAck lets an append be stored, and cuts the connection before the writer hears so.
-func loseAck(s *scene, p *process) error { return s.appends(p, proxy.LoseReply)() }
+func loseAck(s *scene, p *process) error { return inOrder(s.appends(p, proxy.LoseReply), s.heals) }
 
 // appends makes a step that waits for a process's next append, and acts on that.
 func (s *scene) appends(p *process, action proxy.Action) func() error {
@@ -93,10 +93,10 @@ func (s *scene) appends(p *process, action proxy.Action) func() error {
 // participantTwice starts one more participant, and makes them all race for the shard.
 func participantTwice(s *scene) error {
 	twin := s.target.participants.twin
-	return inOrder(twin.Start, s.with(twin.WaitHealthy), func() error { return killConnections(s) }, s.heals, twin.Kill)
+	return inOrder(twin.Start, s.with(twin.WaitHealthy), func() error { return killConnections(s) }, twin.Kill, s.heals)
 }
 
 func coordinatorTwice(s *scene) error {
 	twin := s.coordinators.twin
-	return inOrder(twin.Start, s.with(twin.WaitHealthy), s.linger(time.Second), s.heals, twin.Terminate)
+	return inOrder(twin.Start, s.with(twin.WaitHealthy), s.linger(time.Second), twin.Terminate, s.heals)
 }

@@ -27,7 +27,8 @@ type kind struct {
 	topology Topology
 	scope    scope
 	weight   int
-	// inject fails unless the fault fired. It returns once all servers are reachable again.
+	// inject fails unless the fault fired, and leaves all servers reachable. It
+	// calls scene.heals whenever Lockstep has the servers that it needs.
 	inject func(*scene) error
 }
 

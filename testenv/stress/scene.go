@@ -88,7 +88,7 @@ func (r *run) newScene(ctx context.Context, f fault, others []fault) *scene {
 
 func (s *scene) play() error {
 	s.journal.Info("begins", "fault", s.fault.String())
-	if err := inOrder(func() error { return s.inject(s) }, s.heals); err != nil {
+	if err := s.inject(s); err != nil {
 		return fmt.Errorf("%s: %w", s.fault, err)
 	}
 	return nil
