@@ -16,7 +16,7 @@ func on(choose func(*scene) (*process, error), harm func(*scene, *process) error
 		if err != nil {
 			return err
 		}
-		s.journal.Info("chose", "fault", s.fault.String(), "process", p.Name)
+		s.journal.Info("chose", "fault", s.String(), "process", p.Name)
 		return harm(s, p)
 	}
 }

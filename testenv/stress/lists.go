@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep"
 	"github.com/lockstep/lockstep/binlogcheck"
+	"github.com/lockstep/lockstep/events"
 )
 
 const (
@@ -109,7 +110,7 @@ func (l *lists) transact(ctx context.Context, c *client, t *listTransaction) err
 		return err
 	}
 	if t.id = outcome.ID; outcome.State != lockstep.Committed || len(outcome.Results) != len(statements) {
-		return fmt.Errorf("intent %s cannot fail, but it is %s with %d results: %v", t.id, outcome.State, len(outcome.Results), outcome.Error)
+		return fmt.Errorf("%d statements that cannot fail gave %s", len(statements), events.EncodeOutcome(&outcome))
 	}
 	t.note(outcome.Results)
 	return nil

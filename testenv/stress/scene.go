@@ -57,7 +57,7 @@ func (r *run) injectWave(ctx context.Context, wave []fault) error {
 	}
 	for _, s := range scenes {
 		healing := max(s.healing, took)
-		r.journal.Info("healed", "fault", s.fault.String(), "healing", healing)
+		r.journal.Info("healed", "fault", s.String(), "healing", healing)
 		if r.tally.healed(s.name, healing); r.HealWithin > 0 && healing > r.HealWithin {
 			r.tally.violate("%s took %.1f s to heal, in the wave %v", s.fault, healing.Seconds(), wave)
 		}
@@ -87,7 +87,7 @@ func (r *run) newScene(ctx context.Context, f fault, others []fault) *scene {
 }
 
 func (s *scene) play() error {
-	s.journal.Info("begins", "fault", s.fault.String())
+	s.journal.Info("begins", "fault", s.String())
 	if err := s.inject(s); err != nil {
 		return fmt.Errorf("%s: %w", s.fault, err)
 	}
@@ -115,7 +115,7 @@ func surely(call func()) func() error { return func() error { call(); return nil
 // heals times a probe. It is called once the servers that are needed are reachable.
 func (s *scene) heals() error {
 	took, err := s.probe(s.ctx, s.probed)
-	s.journal.Info("probed", "fault", s.fault.String(), "took", took)
+	s.journal.Info("probed", "fault", s.String(), "took", took)
 	s.healing = max(s.healing, took)
 	return err
 }
