@@ -12,12 +12,13 @@ import (
 func (s *Statement) AppendSQL(dst []byte, args []events.Value) []byte {
 	dst = append(dst, s.parts[0]...)
 	for i, part := range s.parts[1:] {
-		dst = append(appendValue(dst, args[i]), part...)
+		dst = append(AppendValue(dst, args[i]), part...)
 	}
 	return dst
 }
 
-func appendValue(dst []byte, v events.Value) []byte {
+// AppendValue appends an argument as a literal, for the same connections as AppendSQL.
+func AppendValue(dst []byte, v events.Value) []byte {
 	switch v.Kind {
 	case events.KindNull:
 		return append(dst, "NULL"...)

@@ -13,9 +13,9 @@ import (
 func Check(in *events.Intent) *events.Error {
 	for i := range in.Statements {
 		s := &in.Statements[i]
-		st, err := Parse(s.SQL)
+		st, args, err := Lift(s)
 		if err == nil {
-			err = st.checkArgs(s.Args)
+			err = st.checkArgs(args)
 		}
 		if err == nil {
 			continue

@@ -43,9 +43,12 @@ func Parse(sql string) (*Statement, error) {
 	if err != nil {
 		return nil, err
 	}
-	st.parts = splitAtParams(ts)
+	st.parts, st.Point = splitAtParams(ts), readPoint(st, ts)
 	// The cache's key, the parts and the outline each hold the text, and a token may add a summary.
 	st.Size = 1024 + 3*len(sql) + 16*len(ts)
+	if st.Point != nil {
+		st.Size += 2*len(sql) + 64*len(ts)
+	}
 	recent.put(sql, st)
 	return st, nil
 }

@@ -71,6 +71,8 @@ type Statement struct {
 	Write *Write
 	// Choices has the places where the order of rows could show.
 	Choices []Choice
+	// Point is set if the text allows fusing.
+	Point *Point
 	// Size estimates the bytes that keeping the statement takes.
 	Size int
 
