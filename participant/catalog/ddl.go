@@ -17,7 +17,7 @@ type words []string
 func parseTable(name, ddl string) *table {
 	all := words(word.FindAllString(ddl, -1))
 	body, options := all.group()
-	t := &table{name: name, engine: options.after("engine", "=")}
+	t := &table{name: name, engine: options.after("engine", "="), versioned: options.has("system", "versioning")}
 	if options.has("sequence", "=", "1") {
 		t.engine = "SEQUENCE"
 	}
@@ -63,13 +63,16 @@ func (t *table) addConstraint(item words) {
 	case i < 0:
 		t.calls = append(t.calls, item[1:].calls()...)
 	case item[i+2] == ".":
-		t.parents = append(t.parents, unquote(item[i+1]))
+		t.parents, t.refers = append(t.parents, unquote(item[i+1])), append(t.refers, unquote(item[i+3]))
+	default:
+		t.refers = append(t.refers, unquote(item[i+1]))
 	}
 }
 
 func parseIndex(item words) index {
 	k := index{unique: item[:1].has("primary") || item[:1].has("unique")}
 	parts, _ := item.group()
+	k.wholePrimary = item[:1].has("primary") && !parts.has("(")
 	for _, part := range parts.list() {
 		if part[0] == "(" || part.has("without", "overlaps") {
 			k.computed, k.columns = true, append(k.columns, part.names()...)

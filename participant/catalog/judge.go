@@ -33,6 +33,9 @@ func (j *judge) decide(st *admit.Statement) *verdict {
 	if j.err = checkSpelling(st.Spelling, j.modes); j.err == nil {
 		j.err = j.statement(st)
 	}
+	if j.err == nil && len(j.missing) == 0 {
+		j.shape = j.shapeOf(st)
+	}
 	return new(j.verdict)
 }
 

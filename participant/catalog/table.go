@@ -12,6 +12,10 @@ type table struct {
 	keys         []index
 	// parents has the schema of each table that a foreign key refers to, unless that is its own.
 	parents []string
+	// refers names each table that a foreign key refers to.
+	refers []string
+	// versioned is set if the server keeps the history of rows.
+	versioned bool
 	// calls has the functions in generated columns and CHECK constraints.
 	calls []string
 }
@@ -35,6 +39,8 @@ type index struct {
 	columns []string
 	// computed is set if a part is an expression. columns then has every name in it.
 	computed bool
+	// wholePrimary is set for a primary key that has no prefix of a column as a part.
+	wholePrimary bool
 }
 
 func (t *table) column(name string) *column {

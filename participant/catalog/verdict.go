@@ -5,6 +5,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/participant/fuse"
 )
 
 // verdict is all that can be said of a statement before its arguments are known.
@@ -16,6 +17,7 @@ type verdict struct {
 	err    error
 	traits Traits
 	ids    *ids
+	shape  *fuse.Shape
 	// textParams has the arguments that were taken to be strings, since a number
 	// equals many strings. If one is not, untrusting applies instead.
 	textParams []int32

@@ -42,6 +42,19 @@ type Executor struct {
 // Execute runs a round. The transaction is nil if the round cannot commit and
 // has been rolled back. An error means that the server is lost.
 func (e *Executor) Execute(ctx context.Context, attempt projector.Attempt) (*Transaction, *events.Vote, error) {
+	r := newRun(e.Server, attempt, nil)
+	if !r.solo() {
+		r.fusing = hopeful
+	}
+	txn, vote, err := e.execute(ctx, r)
+	if err == nil && vote.Stall == events.StallSlow && r.current != nil && r.current.tasks != nil {
+		// Only statements of their own can show which intent is the slow one.
+		return e.execute(ctx, newRun(e.Server, attempt, nil))
+	}
+	return txn, vote, err
+}
+
+func (e *Executor) execute(ctx context.Context, r *run) (*Transaction, *events.Vote, error) {
 	session, err := e.Server.Session(ctx, shard.Rounds)
 	if errors.Is(err, shard.ErrFenced) {
 		return nil, nil, err
@@ -49,12 +62,11 @@ func (e *Executor) Execute(ctx context.Context, attempt projector.Attempt) (*Tra
 	if err != nil {
 		return nil, Stall(events.StallBusy, events.NoSuspect), nil
 	}
-	e.Began(attempt.Round, session.ID)
-	r := newRun(e.Server, attempt, nil)
+	e.Began(r.attempt.Round, session.ID)
 	r.session, r.limits = session, e.limits(r)
 	txn, begin := &Transaction{session: session}, ""
 	if r.wrote && !e.Server.Config.SoleWriter {
-		txn.xid = e.Server.XID(attempt.Round)
+		txn.xid = e.Server.XID(r.attempt.Round)
 		begin = "; XA START " + txn.xid
 	}
 

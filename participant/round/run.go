@@ -4,6 +4,7 @@ package round
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
 	"github.com/lockstep/lockstep/participant/catalog"
+	"github.com/lockstep/lockstep/participant/fuse"
 	"github.com/lockstep/lockstep/participant/shard"
 	"github.com/lockstep/lockstep/participant/wire"
 	"github.com/lockstep/lockstep/projector"
@@ -33,24 +35,52 @@ type run struct {
 	size    int
 	// current is the step whose reply is awaited, or nil before the first.
 	current *step
+
+	fusing fusing
+	// first is the first intent with tasks that runs.
+	first *share
+	// doomed says that an intent has failed, so that the round cannot commit.
+	doomed bool
+	// stride is the distance between the ids that one INSERT draws.
+	stride uint64
+	rows   [][]events.Value
 }
 
 // share is what a round does of one intent on this shard.
 type share struct {
 	projector.Member
 	// home says that the shard writes the intent's outcome row.
-	home   bool
-	tasks  []task
-	report events.Report
-	size   int
+	home bool
+	// takenBack says that a savepoint undoes the tasks.
+	takenBack bool
+	tasks     []task
+	report    events.Report
+	size      int
 }
 
 // task is one statement of an intent.
 type task struct {
 	*events.Statement
-	index  int
-	parsed *admit.Statement
+	share *share
+	// index counts in the intent, and place in the share.
+	index, place int
+	parsed       *admit.Statement
+	// args has the statement's arguments, or the values that it has inline.
+	args   []events.Value
 	traits catalog.Traits
+	shape  *fuse.Shape
+	progress
+}
+
+// progress is what has come of a task, which may run before earlier ones of its intent.
+type progress struct {
+	// fused says that a fused statement is to do the task.
+	fused bool
+	// needless says that a doomed round can do without the task's write.
+	needless     bool
+	done, drewID bool
+	result       events.Result
+	failure      *events.Error
 }
 
 // stopped reports whether no more of the intent is to run.
@@ -58,11 +88,16 @@ func (s *share) stopped() bool { return s.report.Failure != nil || s.report.Stor
 
 func newRun(server *shard.Server, attempt projector.Attempt, redo *events.Vote) *run {
 	r := &run{server: server, attempt: attempt, redo: redo, shares: make([]share, 0, len(attempt.Spec.Transactions))}
+	count := countStatements(attempt.Spec, server.Name)
+	tasks, results := make([]task, count), make([]events.Result, count)
 	for m := range attempt.Members() {
-		s := share{Member: m, home: m.Ends() && m.Transaction.Home == server.Name, report: events.Report{Intent: m.Intent}}
+		s := share{Member: m, home: m.Ends() && m.Transaction.Home == server.Name, tasks: tasks[:0], report: events.Report{Intent: m.Intent}}
 		// A witness left nothing behind, so a replay has no need of it.
 		if m.Runs() || redo == nil {
 			s.gather(server.Name)
+		}
+		if n := len(s.tasks); n > 0 {
+			s.report.Results, tasks, results = results[:0:n], tasks[n:], results[n:]
 		}
 		if s.home || len(s.tasks) > 0 {
 			r.shares = append(r.shares, s)
@@ -72,15 +107,26 @@ func newRun(server *shard.Server, attempt projector.Attempt, redo *events.Vote) 
 	return r
 }
 
+func countStatements(group *events.Group, shard string) (count int) {
+	for i := range group.Transactions {
+		for _, statement := range group.Transactions[i].Statements {
+			if statement.Shard == shard {
+				count++
+			}
+		}
+	}
+	return count
+}
+
 func (s *share) gather(shard string) {
 	statements := s.Statements()
 	for i := range statements {
 		if statements[i].Shard != shard {
 			continue
 		}
-		t := task{Statement: &statements[i], index: i}
+		t := task{Statement: &statements[i], index: i, place: len(s.tasks)}
 		var err error
-		if t.parsed, err = admit.Parse(t.SQL); err != nil {
+		if t.parsed, t.args, err = admit.Lift(t.Statement); err != nil {
 			s.refuse(&t, &events.Error{Code: events.CodeInvalid, Message: err.Error()})
 		}
 		s.tasks = append(s.tasks, t)
@@ -96,13 +142,17 @@ func (r *run) perform(ctx context.Context, begin string) error {
 	if err := r.open(begin); err != nil {
 		return err
 	}
-	for {
-		err := r.play(r.script())
-		if wire.Errno(err) != mysql.ER_DUP_ENTRY || r.current.kind != outcomeRows {
-			return err
-		}
-		// Most ids are new, so the rows are inserted unasked, before all else.
-		if err := r.findStored(ctx); err != nil {
+	for steps := r.script(); ; {
+		switch err := r.play(steps); {
+		case errors.Is(err, errMiscount):
+			steps = r.startOver()
+		case wire.Errno(err) == mysql.ER_DUP_ENTRY && r.current.kind == outcomeRows:
+			// Most ids are new, so the rows are inserted unasked, before all else.
+			if err := r.findStored(ctx); err != nil {
+				return err
+			}
+			steps = r.script()
+		default:
 			return err
 		}
 	}
@@ -112,8 +162,8 @@ func (r *run) perform(ctx context.Context, begin string) error {
 func (r *run) open(begin string) error {
 	var statements []*admit.Statement
 	for i := range r.shares {
-		for _, t := range r.shares[i].tasks {
-			if t.parsed != nil && !slices.Contains(statements[max(len(statements)-8, 0):], t.parsed) {
+		for j := range r.shares[i].tasks {
+			if t := &r.shares[i].tasks[j]; t.parsed != nil && !slices.Contains(statements[max(len(statements)-8, 0):], t.parsed) {
 				statements = append(statements, t.parsed)
 			}
 		}
@@ -129,9 +179,10 @@ func (r *run) open(begin string) error {
 		for j := 0; j < len(s.tasks) && !s.stopped(); j++ {
 			t := &s.tasks[j]
 			var refusal *events.Error
-			if t.traits, refusal = view.Admit(t.parsed, t.Args); refusal != nil {
+			if t.traits, refusal = view.Admit(t.parsed, t.args); refusal != nil {
 				s.refuse(t, refusal)
 			}
+			t.share, t.shape = s, view.Shape(t.parsed)
 		}
 	}
 	return nil

@@ -19,6 +19,8 @@ type step struct {
 	share *share
 	task  *task
 	sql   string
+	// tasks has those that a fused statement or its probe stands for.
+	tasks []*task
 }
 
 type stepKind uint8
@@ -28,6 +30,9 @@ const (
 	setting                     // sql, which only the intent's next statement needs
 	outcomeRows
 	statement
+	fused
+	probe      // which of the next step's tasks find their row
+	readStride // sql, which gives the stride
 )
 
 // maxSeed is the range of the server's random generator.
@@ -41,49 +46,77 @@ func (r *run) script() []step {
 	if round := r.attempt.Round; r.wrote {
 		steps = append(steps, step{sql: fmt.Sprintf("INSERT INTO %s VALUES (%d,%d)", events.TableMarkers, round.GTID, round.N)})
 	}
-	for i := range r.shares {
-		switch s := &r.shares[i]; {
-		case s.stopped() || len(s.tasks) == 0:
-		case s.Runs():
-			steps = r.intentSteps(steps, s)
-		default:
+	return r.appendTasks(steps)
+}
+
+// appendSingles runs tasks one by one. Those of an intent that isWhole come together.
+func (r *run) appendSingles(steps []step, tasks []*task) []step {
+	for _, t := range tasks {
+		s := t.share
+		first, last := t == &s.tasks[0], t == &s.tasks[len(s.tasks)-1]
+		if first && s.takenBack {
 			steps = append(steps, step{share: s, sql: "SAVEPOINT witness"})
-			steps = append(r.intentSteps(steps, s), step{share: s, sql: "ROLLBACK TO witness"})
+		}
+		if first && s.seesLastInsertID() {
+			steps = append(steps, step{kind: setting, share: s, sql: "DO LAST_INSERT_ID(0)"})
+		}
+		steps = append(r.appendSettings(steps, t), step{kind: statement, share: s, task: t})
+		if last && s.takenBack {
+			steps = append(steps, step{share: s, sql: "ROLLBACK TO witness"})
 		}
 	}
 	return steps
 }
 
-func (r *run) intentSteps(steps []step, s *share) []step {
-	set := func(sql string) { steps = append(steps, step{kind: setting, share: s, sql: sql}) }
-	if slices.ContainsFunc(s.tasks, func(t task) bool { return t.traits.SeesLastInsertID }) {
-		set("DO LAST_INSERT_ID(0)")
-	}
-	voted := projector.ReportOf(r.redo, s.Intent)
+// isWhole reports whether nothing may come between the intent's statements.
+func (s *share) isWhole() bool { return !s.Runs() || s.seesLastInsertID() }
+
+func (s *share) seesLastInsertID() bool {
 	for i := range s.tasks {
-		t := &s.tasks[i]
-		if t.parsed.UsesRand {
-			seeds := rand.NewPCG(r.attempt.Spec.Seed, uint64(s.Intent)<<32|uint64(t.index))
-			set(fmt.Sprintf("SET rand_seed1 = %d, rand_seed2 = %d", seeds.Uint64()%maxSeed, seeds.Uint64()%maxSeed))
+		if s.tasks[i].traits.SeesLastInsertID {
+			return true
 		}
-		// An id that is set and not drawn would pass to a later insert.
-		if voted != nil {
-			if _, drawn := slices.BinarySearch(voted.Generated, i); drawn {
-				set(fmt.Sprintf("SET insert_id = %d", voted.Results[i].LastInsertID))
-			}
+	}
+	return false
+}
+
+func (r *run) appendSettings(steps []step, t *task) []step {
+	s := t.share
+	set := func(sql string) { steps = append(steps, step{kind: setting, share: s, sql: sql}) }
+	if t.parsed.UsesRand {
+		seeds := rand.NewPCG(r.attempt.Spec.Seed, uint64(s.Intent)<<32|uint64(t.index))
+		set(fmt.Sprintf("SET rand_seed1 = %d, rand_seed2 = %d", seeds.Uint64()%maxSeed, seeds.Uint64()%maxSeed))
+	}
+	// An id that is set and not drawn would pass to a later insert.
+	if voted := projector.ReportOf(r.redo, s.Intent); voted != nil {
+		if _, drawn := slices.BinarySearch(voted.Generated, t.place); drawn {
+			set(fmt.Sprintf("SET insert_id = %d", voted.Results[t.place].LastInsertID))
 		}
-		steps = append(steps, step{kind: statement, share: s, task: t})
 	}
 	return steps
 }
 
-// moot reports whether the step's intent has failed already.
-func (s *step) moot() bool { return (s.kind == statement || s.kind == setting) && s.share.stopped() }
+// due reports whether the step has anything left to do.
+func (r *run) due(s *step) bool {
+	switch s.kind {
+	case statement:
+		return !s.share.stopped() && !s.task.fused
+	case setting:
+		return !s.share.stopped()
+	case fused, probe:
+		return r.muster(s)
+	}
+	return true
+}
 
 func (r *run) appendStep(sql []byte, s *step) []byte {
 	switch s.kind {
 	case statement:
-		return s.task.parsed.AppendSQL(sql, s.task.Args)
+		return s.task.parsed.AppendSQL(sql, s.task.args)
+	case fused:
+		return s.tasks[0].shape.AppendSQL(sql, r.arguments(s.tasks))
+	case probe:
+		return s.tasks[0].shape.AppendProbe(sql, r.arguments(s.tasks))
 	case outcomeRows:
 		return r.appendOutcomeRows(sql)
 	}
