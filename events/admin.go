@@ -25,6 +25,20 @@ type Floor struct {
 	Needs uint64
 }
 
+// Direct lets a recovery tell whether a server may have lost direct commits,
+// of which the log knows nothing else.
+type Direct struct {
+	Shard string
+	Epoch Position
+	// Mark is stored in the shard, after all earlier direct commits. It only rises.
+	Mark uint64
+	// Open says that more direct commits may follow.
+	Open bool
+	// Server is the server's id, and SemiSync says that a replica gets each commit first.
+	Server   uint64
+	SemiSync bool
+}
+
 // Checkpoint is the fold's state after message Through. Open groups are held
 // by reference, so it stays small.
 type Checkpoint struct {
@@ -33,7 +47,8 @@ type Checkpoint struct {
 	Shards  []ShardState
 	// Trail has the position of every event that counted for a group that is
 	// still open, in ascending order.
-	Trail []Position
+	Trail  []Position
+	Active ActiveList
 }
 
 // Needs is the lowest message that a reader needs to start from the checkpoint.
@@ -52,6 +67,8 @@ type ShardState struct {
 	Needs uint64
 	// Failure stands from a Failed event until the next Floor.
 	Failure *Failed
+	// Direct is the latest such event, if any.
+	Direct *Direct
 }
 
 // Origin is a checkpoint with the events that it refers to: all that a reader

@@ -1,6 +1,10 @@
 package events
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 const (
 	// BeatInterval is how often a shard's owner sends a Beat.
@@ -37,12 +41,33 @@ type Beat struct {
 	Waits   []Wait
 }
 
-// Wait says that a group waits for a lock on the shard.
+// Wait says who waits for a lock on the shard.
 type Wait struct {
-	Waiter Position
-	// Holder is the group that holds the lock; if zero, Outsider describes who does.
-	Holder   Position
+	Waiter Party
+	// Holder holds the lock; if it is zero, Outsider describes who does.
+	Holder   Party
 	Outsider string
+}
+
+// Party is a group, or an interactive transaction that is not one yet.
+type Party struct {
+	// Began is in microseconds since 1970.
+	Began int64
+	// One of these is set.
+	GTID Position
+	Key  Key
+}
+
+// Compare puts older parties first.
+func (p Party) Compare(other Party) int {
+	return cmp.Or(cmp.Compare(p.Began, other.Began), cmp.Compare(p.GTID, other.GTID), slices.Compare(p.Key[:], other.Key[:]))
+}
+
+func (p Party) String() string {
+	if p.GTID != 0 {
+		return "group " + p.GTID.String()
+	}
+	return "interactive transaction " + p.Key.String()
 }
 
 // LookupReply is a shard's answer about an id.
@@ -52,15 +77,3 @@ type LookupReply struct {
 	// Stored is nil if the shard has no row for it.
 	Stored *Stored
 }
-
-// Encode gives the beat's wire form.
-func (b *Beat) Encode() []byte { return encode(b.code) }
-
-// Decode reads what Encode wrote.
-func (b *Beat) Decode(data []byte) error { return decode(data, b.code) }
-
-// Encode gives the reply's wire form.
-func (r *LookupReply) Encode() []byte { return encode(r.code) }
-
-// Decode reads what Encode wrote.
-func (r *LookupReply) Decode(data []byte) error { return decode(data, r.code) }

@@ -161,3 +161,17 @@ func optional[T any](c *codec, v **T, code func(*T, *codec)) {
 }
 
 func eachNumber[T integer](v *T, c *codec) { number(c, v) }
+
+func eachText(v *string, c *codec) { c.text(v) }
+
+func symbolOf(v *string, c *codec) { symbol(c, v) }
+
+func eachDigest(v *Digest, c *codec) { c.digest(v) }
+
+func eachByte(v *byte, c *codec) {
+	if c.reading {
+		*v = c.take(1)[0] // list has checked that there is one
+	} else {
+		c.out = append(c.out, *v)
+	}
+}

@@ -6,9 +6,14 @@ type Lane uint32
 const (
 	// SoloLane gives its group, which has one intent, a lane of its own.
 	SoloLane Lane = iota
+	// SessionLane is for an interactive transaction, which has run already.
+	SessionLane
 	// MainLane is where intents begin.
 	MainLane
 )
+
+// Shared reports whether the lane's groups take turns.
+func (l Lane) Shared() bool { return l >= MainLane }
 
 // Group asks each shard that its transactions name to run round 0.
 type Group struct {
@@ -21,6 +26,10 @@ type Group struct {
 	Seed         uint64
 	Transactions []Transaction
 	Plan         Plan
+	// Shards has those of an interactive transaction, which has no statements here.
+	Shards []string
+	// OnePhase lets shards commit before the decision, and undo that if it is abort.
+	OnePhase bool
 }
 
 // Plan lists, in ascending order, the intents of a group that do not simply
@@ -80,6 +89,12 @@ type Vote struct {
 	// Reports, in ascending order, covers each intent that ran a statement on
 	// the shard or that has a row there already.
 	Reports []Report
+	// Redo has the Steps of an interactive transaction.
+	Redo string
+	// TwoPhase, if set, says why the shard cannot commit a one-phase group in one phase.
+	TwoPhase string
+	// Slow says that the round took long, though it waited for no lock.
+	Slow bool
 }
 
 // NoSuspect is the Suspect of a stall that no one intent caused.
@@ -144,6 +159,8 @@ type Decision struct {
 	Plan Plan
 	// Reason explains an abort to people.
 	Reason string
+	// Votes has the results of a round that committed in one phase.
+	Votes []Vote
 }
 
 // Applied says that a shard has durably committed its part of a group.
@@ -156,4 +173,10 @@ type Applied struct {
 // Release ends a group that every shard applied, once its outcomes are published.
 type Release struct {
 	GTID Position
+}
+
+// Snapshot asks every shard to open a view for each reader. The views show just
+// the commits decided before it, or before the last earlier one-phase group is.
+type Snapshot struct {
+	Readers []Key
 }

@@ -31,6 +31,9 @@ const (
 	tagFailed
 	tagFloor
 	tagCheckpoint
+	tagRedo
+	tagSnapshot
+	tagDirect
 )
 
 var blankEvents = map[tag]func() Event{
@@ -44,6 +47,9 @@ var blankEvents = map[tag]func() Event{
 	tagFailed:     func() Event { return new(Failed) },
 	tagFloor:      func() Event { return new(Floor) },
 	tagCheckpoint: func() Event { return new(Checkpoint) },
+	tagRedo:       func() Event { return new(Redo) },
+	tagSnapshot:   func() Event { return new(Snapshot) },
+	tagDirect:     func() Event { return new(Direct) },
 }
 
 func (*Group) tag() tag      { return tagGroup }
@@ -56,6 +62,9 @@ func (*Takeover) tag() tag   { return tagTakeover }
 func (*Failed) tag() tag     { return tagFailed }
 func (*Floor) tag() tag      { return tagFloor }
 func (*Checkpoint) tag() tag { return tagCheckpoint }
+func (*Redo) tag() tag       { return tagRedo }
+func (*Snapshot) tag() tag   { return tagSnapshot }
+func (*Direct) tag() tag     { return tagDirect }
 
 // Topic implements Event.
 func (*Group) Topic() string { return "group" }
@@ -86,3 +95,12 @@ func (f *Floor) Topic() string { return "applied." + f.Shard }
 
 // Topic implements Event.
 func (*Checkpoint) Topic() string { return TopicCheckpoint }
+
+// Topic implements Event.
+func (r *Redo) Topic() string { return "vote." + r.Shard }
+
+// Topic implements Event.
+func (*Snapshot) Topic() string { return "snapshot" }
+
+// Topic implements Event.
+func (*Direct) Topic() string { return topicAdmin }

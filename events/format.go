@@ -39,6 +39,7 @@ func (s *Stored) code(c *codec) {
 	c.digest(&s.Digest)
 	s.Round.code(c)
 	number(c, &s.Intent)
+	number(c, &s.Clock)
 	optional(c, &s.Error, (*Error).code)
 }
 
@@ -56,12 +57,14 @@ func (g *Group) code(c *codec) {
 	number(c, &g.Seed)
 	list(c, &g.Transactions, (*Transaction).code)
 	list(c, &g.Plan, (*Exclusion).code)
+	list(c, &g.Shards, symbolOf)
+	c.flag(&g.OnePhase)
 }
 
 func (r *Result) code(c *codec) {
 	number(c, &r.RowsAffected)
 	number(c, &r.LastInsertID)
-	list(c, &r.Columns, func(name *string, c *codec) { symbol(c, name) })
+	list(c, &r.Columns, symbolOf)
 	if len(r.Columns) == 0 {
 		return
 	}
@@ -91,6 +94,9 @@ func (v *Vote) code(c *codec) {
 	symbol(c, &v.TimeZone)
 	number(c, &v.Updated)
 	list(c, &v.Reports, (*Report).code)
+	c.text(&v.Redo)
+	symbol(c, &v.TwoPhase)
+	c.flag(&v.Slow)
 }
 
 func (p *Prepared) code(c *codec) {
@@ -104,6 +110,7 @@ func (d *Decision) code(c *codec) {
 	number(c, &d.Verdict)
 	list(c, &d.Plan, (*Exclusion).code)
 	symbol(c, &d.Reason)
+	list(c, &d.Votes, (*Vote).code)
 }
 
 func (a *Applied) code(c *codec) {
@@ -143,6 +150,7 @@ func (s *ShardState) code(c *codec) {
 	number(c, &s.Epoch)
 	number(c, &s.Needs)
 	optional(c, &s.Failure, (*Failed).code)
+	optional(c, &s.Direct, (*Direct).code)
 }
 
 func (k *Checkpoint) code(c *codec) {
@@ -150,24 +158,58 @@ func (k *Checkpoint) code(c *codec) {
 	list(c, &k.Writers, (*WriterMark).code)
 	list(c, &k.Shards, (*ShardState).code)
 	list(c, &k.Trail, eachNumber)
+	k.Active.code(c)
 }
 
-func (w *Wait) code(c *codec) {
-	number(c, &w.Waiter)
-	number(c, &w.Holder)
-	symbol(c, &w.Outsider)
+func (l *ActiveList) code(c *codec) {
+	number(c, &l.Highest)
+	number(c, &l.Base)
+	list(c, &l.Bitmap, eachByte)
+	list(c, &l.Older, eachNumber)
 }
 
-func (b *Beat) code(c *codec) {
-	c.text(&b.Shard)
-	number(c, &b.Epoch)
-	c.text((*string)(&b.Health))
-	c.text(&b.Detail)
-	list(c, &b.Applied, eachNumber)
-	list(c, &b.Waits, (*Wait).code)
-}
-
-func (r *LookupReply) code(c *codec) {
+func (r *Redo) code(c *codec) {
+	symbol(c, &r.Shard)
 	number(c, &r.Epoch)
-	optional(c, &r.Stored, (*Stored).code)
+	r.Round.code(c)
+	c.text(&r.Data)
+}
+
+func (s *Snapshot) code(c *codec) { list(c, &s.Readers, eachDigest) }
+
+func (d *Direct) code(c *codec) {
+	symbol(c, &d.Shard)
+	number(c, &d.Epoch)
+	number(c, &d.Mark)
+	c.flag(&d.Open)
+	number(c, &d.Server)
+	c.flag(&d.SemiSync)
+}
+
+// Steps have no symbols, so that a redo log can be cut back to a savepoint.
+
+func (s *Setting) code(c *codec) {
+	c.text(&s.Name)
+	c.text(&s.Value)
+}
+
+func (q *Query) code(c *codec) {
+	c.text(&q.SQL)
+	list(c, &q.Args, (*Value).code)
+	list(c, &q.Settings, (*Setting).code)
+	number(c, &q.Clock)
+	number(c, &q.Seed)
+	number(c, &q.LastInsertID)
+}
+
+func (n *Counts) code(c *codec) {
+	number(c, &n.Affected)
+	number(c, &n.Matched)
+	number(c, &n.InsertID)
+}
+
+func (s *Step) code(c *codec) {
+	s.Query.code(c)
+	s.Counts.code(c)
+	c.flag(&s.Generated)
 }

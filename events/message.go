@@ -79,6 +79,25 @@ func EncodeMessage(log LogID, writer WriterID, counter uint64, queue []Event) (d
 	return c.out, packed
 }
 
+// ByTopic brings each topic's events together, so that they can share a message.
+func ByTopic(queue []Event) {
+	if len(queue) < 3 {
+		return
+	}
+	var topics []string
+	byTopic := map[string][]Event{}
+	for _, event := range queue {
+		topic := event.Topic()
+		if byTopic[topic] == nil {
+			topics = append(topics, topic)
+		}
+		byTopic[topic] = append(byTopic[topic], event)
+	}
+	for _, topic := range topics {
+		queue = queue[copy(queue, byTopic[topic]):]
+	}
+}
+
 // EncodedSize is how many bytes an event takes in a message of its own.
 func EncodedSize(event Event) int { return len(encode(event.code)) }
 

@@ -1,5 +1,9 @@
 package events
 
+import (
+	"strconv"
+)
+
 // DefaultName is the name of a cluster whose config gives none.
 const DefaultName Name = "lockstep"
 
@@ -26,6 +30,17 @@ func (n Name) Beat(shard string) string { return string(n) + ".shard." + shard +
 
 // Lookup takes an id, which the shard's owner answers with a LookupReply.
 func (n Name) Lookup(shard string) string { return string(n) + ".shard." + shard + ".lookup" }
+
+// Offers carries the votes of one-phase rounds, which are not logged on their own.
+func (n Name) Offers() string { return string(n) + ".offer" }
+
+// Session takes the Frames for one owner of a shard.
+func (n Name) Session(shard string, epoch Position) string {
+	return string(n) + ".shard." + shard + ".session." + strconv.FormatUint(uint64(epoch), 10)
+}
+
+// Leases carries each gateway's Lease.
+func (n Name) Leases() string { return string(n) + ".lease" }
 
 // LogStream is the stream that holds the log.
 func (n Name) LogStream() string { return string(n) + "_log" }

@@ -22,12 +22,16 @@ type Transaction struct {
 func NewTransaction(in *Intent, shards []string) Transaction {
 	var scratch [512]byte
 	buf := append(scratch[:0], in.ID...)
-	home := shards[crc32.ChecksumIEEE([]byte(in.ID))%uint32(len(shards))]
 	for i := range in.Statements {
 		buf = in.Statements[i].appendIdentity(append(buf, 0))
 	}
 	sum := sha256.Sum256(buf)
-	return Transaction{ID: in.ID, Digest: Digest(sum[:len(Digest{})]), Home: home, Statements: in.Statements}
+	return Transaction{ID: in.ID, Digest: Digest(sum[:len(Digest{})]), Home: Home(in.ID, shards), Statements: in.Statements}
+}
+
+// Home picks the one of a transaction's sorted shards that keeps its outcome row.
+func Home(id string, shards []string) string {
+	return shards[crc32.ChecksumIEEE([]byte(id))%uint32(len(shards))]
 }
 
 func (s *Statement) appendIdentity(buf []byte) []byte {
@@ -48,6 +52,8 @@ type Stored struct {
 	// Round and Intent say where the log has the transaction's results.
 	Round  Round
 	Intent int
+	// Clock is that of its group.
+	Clock int64
 	// Error is nil for a commit.
 	Error *Error
 }

@@ -2,6 +2,7 @@ package projector
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/lockstep/lockstep/events"
 )
@@ -21,7 +22,7 @@ type ChangeKind uint8
 // The kinds of change. After Aborted and Released, the group is no longer open.
 const (
 	Opened ChangeKind = iota + 1
-	Voted             // by a Vote or a Prepared
+	Voted             // by a Redo, a Vote or a Prepared
 	Retried
 	Committed
 	Aborted // by a Decision or a Takeover
@@ -30,6 +31,7 @@ const (
 	TakenOver
 	ShardChanged
 	Checkpointed
+	Snapped // by a Snapshot
 )
 
 // Apply folds the next message in, and calls changed after each change. Events
@@ -51,6 +53,8 @@ func (s *State) fold(r events.Record, changed func(Change)) {
 		c = s.open(r, e)
 	case *events.Vote:
 		c = s.vote(e)
+	case *events.Redo:
+		c = s.redo(e)
 	case *events.Prepared:
 		c = s.prepared(e)
 	case *events.Decision:
@@ -65,6 +69,10 @@ func (s *State) fold(r events.Record, changed func(Change)) {
 		c = s.updateShard(e.Shard, e.Epoch, func(shard *events.ShardState) { shard.Failure = e })
 	case *events.Floor:
 		c = s.updateShard(e.Shard, e.Epoch, func(shard *events.ShardState) { shard.Needs, shard.Failure = e.Needs, nil })
+	case *events.Direct:
+		c = s.updateShard(e.Shard, e.Epoch, func(shard *events.ShardState) { shard.Direct = e })
+	case *events.Snapshot:
+		c.Kind = Snapped
 	case *events.Checkpoint:
 		c = s.checkpoint(r, e)
 	}
@@ -82,7 +90,8 @@ func (s *State) open(r events.Record, spec *events.Group) Change {
 	if g == nil {
 		return Change{}
 	}
-	s.groups[r.Position] = g
+	s.highest++
+	g.ID, s.groups[r.Position] = s.highest, g
 	return Change{Kind: Opened, Group: g}
 }
 
@@ -112,7 +121,20 @@ func (s *State) vote(v *events.Vote) Change {
 	if part == nil || part.Vote != nil {
 		return Change{}
 	}
-	part.Vote = v
+	if part.Vote = v; part.redo != nil {
+		part.Vote = new(*v)
+		part.Vote.Redo, part.redo = strings.Join(append(part.redo, v.Redo), ""), nil
+	}
+	return Change{Kind: Voted, Group: g}
+}
+
+func (s *State) redo(r *events.Redo) Change {
+	g := s.undecided(r.Round)
+	part := s.part(g, r.Shard, r.Epoch)
+	if part == nil || part.Vote != nil {
+		return Change{}
+	}
+	part.redo = append(part.redo, r.Data)
 	return Change{Kind: Voted, Group: g}
 }
 
@@ -131,9 +153,9 @@ func (s *State) decide(r events.Record, d *events.Decision) Change {
 	if g == nil || !validPlan(d.Plan, g.Spec) {
 		return Change{}
 	}
-	switch {
-	case d.Verdict == events.Commit && g.ready():
-		g.DecidedAt = r.Position
+	switch voted := s.WithOffers(g, d.Votes); {
+	case d.Verdict == events.Commit && voted.ready():
+		g.Parts, g.DecidedAt = voted.Parts, r.Position
 		return Change{Kind: Committed, Group: g}
 	case d.Verdict == events.NextRound:
 		g.nextRound(r, d.Plan)
@@ -144,6 +166,22 @@ func (s *State) decide(r events.Record, d *events.Decision) Change {
 		return Change{Kind: Aborted, Group: g}
 	}
 	return Change{}
+}
+
+// WithOffers gives a one-phase group as it would be if some votes were logged.
+func (s *State) WithOffers(g *Group, offers []events.Vote) *Group {
+	if len(offers) == 0 || !g.Spec.OnePhase {
+		return g
+	}
+	voted := new(*g)
+	voted.Parts = slices.Clone(g.Parts)
+	for i := range offers {
+		v := &offers[i]
+		if part := s.part(voted, v.Shard, v.Epoch); part != nil && part.Vote == nil && v.Round == g.Round {
+			part.Vote = v
+		}
+	}
+	return voted
 }
 
 func (s *State) applied(a *events.Applied) Change {

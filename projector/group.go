@@ -11,6 +11,8 @@ import (
 // Group is an open group: undecided, or committed and not yet released.
 type Group struct {
 	Attempt
+	// ID counts the log's groups, for the active list.
+	ID uint64
 	// Owner is the coordinator that logged it, and that has its callers.
 	Owner events.WriterID
 	// Logged is when the group was stored, and Began when its round was.
@@ -29,6 +31,9 @@ type Part struct {
 	Vote     *events.Vote
 	Prepared bool
 	Applied  bool
+
+	// redo has the pieces of a redo log, until the vote that ends it.
+	redo []string
 }
 
 // newGroup gives nil for a group that is out of shape.
@@ -44,7 +49,10 @@ func newGroup(r events.Record, spec *events.Group) *Group {
 			g.addPart(txn.Statements[j].Shard)
 		}
 	}
-	if len(g.Parts) == 0 || !validPlan(spec.Plan, spec) {
+	for _, shard := range spec.Shards {
+		g.addPart(shard)
+	}
+	if len(spec.Transactions) == 0 || !validPlan(spec.Plan, spec) {
 		return nil
 	}
 	return g
@@ -70,6 +78,9 @@ func (g *Group) Part(shard string) *Part {
 
 // GTID is the group's position.
 func (g *Group) GTID() events.Position { return g.Round.GTID }
+
+// Party is the group as lock waits name it.
+func (a Attempt) Party() events.Party { return events.Party{Began: a.Spec.Clock, GTID: a.Round.GTID} }
 
 // Committed reports whether the log has the decision to commit.
 func (g *Group) Committed() bool { return g.DecidedAt != 0 }

@@ -48,6 +48,9 @@ func (g *Group) decision(verdict events.Verdict, plan events.Plan, reason string
 }
 
 func (g *Group) stalled(vote *events.Vote) *events.Decision {
+	if g.Spec.Lane == events.SessionLane {
+		return g.Abort("shard " + vote.Shard + " has lost the transaction")
+	}
 	if vote.Stall == events.StallBusy {
 		return g.Abort("shard " + vote.Shard + " is busy")
 	}

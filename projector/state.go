@@ -21,6 +21,8 @@ type State struct {
 	writers events.Writers
 	shards  map[string]events.ShardState
 	groups  map[events.Position]*Group
+	// highest is the last group's id.
+	highest uint64
 	// restoring skips the epoch checks that a checkpoint's events have passed.
 	restoring bool
 }
@@ -42,13 +44,19 @@ func Restore(origin *events.Origin) *State {
 	for _, record := range origin.Records {
 		s.fold(record, func(Change) {})
 	}
-	s.restoring = false
+	groups := s.Groups()
+	for id := range origin.Active.IDs() {
+		if len(groups) > 0 {
+			groups[0].ID, groups = id, groups[1:]
+		}
+	}
+	s.restoring, s.highest = false, origin.Active.Highest
 	return s
 }
 
 // Snapshot gives the checkpoint from which Restore rebuilds the state.
 func (s *State) Snapshot() *events.Checkpoint {
-	checkpoint := &events.Checkpoint{Through: s.Seq, Writers: slices.Clone(s.writers), Shards: s.Shards()}
+	checkpoint := &events.Checkpoint{Through: s.Seq, Writers: slices.Clone(s.writers), Shards: s.Shards(), Active: s.Active()}
 	for _, g := range s.groups {
 		checkpoint.Trail = append(checkpoint.Trail, g.trail...)
 	}
@@ -68,7 +76,17 @@ func (s *State) Shards() []events.ShardState {
 // Group is the open group with that GTID, or nil.
 func (s *State) Group(gtid events.Position) *Group { return s.groups[gtid] }
 
-// Groups lists the open groups, oldest first: the active list.
+// Active gives the ids of the open groups.
+func (s *State) Active() events.ActiveList {
+	ids := make([]uint64, 0, len(s.groups))
+	for _, g := range s.groups {
+		ids = append(ids, g.ID)
+	}
+	slices.Sort(ids)
+	return events.NewActiveList(s.highest, ids)
+}
+
+// Groups lists the open groups, oldest first.
 func (s *State) Groups() []*Group {
 	return slices.SortedFunc(maps.Values(s.groups), func(a, b *Group) int { return cmp.Compare(a.GTID(), b.GTID()) })
 }

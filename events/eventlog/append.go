@@ -9,7 +9,7 @@ import (
 	"github.com/lockstep/lockstep/events"
 )
 
-// Appender writes events to the log in the order given. It keeps one message
+// Appender writes each topic's events in the order given. It keeps one message
 // in flight and gathers the next meanwhile, so batches grow with load.
 //
 // Nobody learns from it that an event was stored: they read that in the log.
@@ -63,6 +63,7 @@ func (a *Appender) Run(ctx context.Context) {
 		batch, closing := a.queue, a.closing
 		a.queue = nil
 		a.mu.Unlock()
+		events.ByTopic(batch)
 		for len(batch) > 0 && ctx.Err() == nil {
 			a.counter++
 			data, packed := events.EncodeMessage(a.log.ID, a.ID, a.counter, batch)

@@ -8,15 +8,18 @@ import (
 	"github.com/lockstep/lockstep/events"
 )
 
-// Listen passes on the heartbeats on a subject.
-func Listen(nc *nats.Conn, subject string, hear func(*events.Beat)) (*nats.Subscription, error) {
+// Listen passes on what roles send on a subject outside the log, such as heartbeats.
+func Listen[T any, Message interface {
+	*T
+	events.Wired
+}](nc *nats.Conn, subject string, hear func(Message)) (stop func(), err error) {
 	sub, err := nc.Subscribe(subject, func(m *nats.Msg) {
-		if beat := new(events.Beat); beat.Decode(m.Data) == nil {
-			hear(beat)
+		if message := Message(new(T)); events.Decode(m.Data, message) == nil {
+			hear(message)
 		}
 	})
 	if err != nil {
-		return nil, fmt.Errorf("subscribe to heartbeats: %w", err)
+		return nil, fmt.Errorf("subscribe to %s: %w", subject, err)
 	}
-	return sub, nil
+	return func() { _ = sub.Unsubscribe() }, nil // it fails only if the connection is closed
 }

@@ -18,8 +18,12 @@ type Job struct {
 	Epoch, Replaces events.Position
 	// Floor is for RaiseFloor, and for Recover if the shard has never served.
 	Floor *Floor
+	// Direct is, for Recover, the log's latest. Mark fills in what its server is.
+	Direct *events.Direct
+	// Readers is for OpenViews.
+	Readers []events.Key
 
-	ticket int
+	startedAfter Stamp
 }
 
 // JobKind is the type of a Job.
@@ -32,7 +36,7 @@ const (
 	// Recover calls RecoverShard, and gives Result.Floor.
 	Recover
 	// Execute runs a round and gives Result.Vote. Unless that stalled, the
-	// transaction stays open.
+	// transaction stays open. For an interactive transaction, it adds the marker.
 	Execute
 	// Cancel hastens the end of the round's Execute.
 	Cancel
@@ -42,15 +46,21 @@ const (
 	Commit
 	Rollback
 	RaiseFloor
+	// OpenViews starts a transaction with a consistent snapshot for each reader.
+	OpenViews
+	// Mark stores Direct.Mark in the shard.
+	Mark
 	// Drop closes the tenure's connections.
 	Drop
 )
 
 // Result is how a job ended. Any error but a RaiseFloor's ends the tenure.
 type Result struct {
-	Vote  *events.Vote
-	Floor Floor
-	Err   error
+	Vote *events.Vote
+	// LockedAt is set if Execute took no lock that a rival could have held.
+	LockedAt Stamp
+	Floor    Floor
+	Err      error
 }
 
 // Floor is a checkpoint before which the shard has every commit.
@@ -68,4 +78,7 @@ type Effects struct {
 	Jobs   []Job
 	Append []events.Event
 	Beat   *events.Beat
+	Offers []*events.Vote
+	// Granted has the asks that may go ahead.
+	Granted []Ticket
 }

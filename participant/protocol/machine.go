@@ -49,9 +49,13 @@ type Machine struct {
 	broken  bool
 	leaving bool
 
-	runs []*run // in log order
-	// executed counts the runs that have taken all their locks.
-	executed int
+	runs    []*run // in log order
+	clock   Stamp
+	offers  projector.Offers
+	views   []*view // in log order
+	asks    []*ask
+	lastAsk Ticket
+	marks   marks
 
 	floor   Floor
 	raising bool
@@ -66,7 +70,7 @@ type Machine struct {
 
 // New makes a participant that stands by.
 func New(now time.Time, config Config) *Machine {
-	return &Machine{config: config, state: projector.Restore(config.Origin), pulse: projector.NewPulse(now), now: now}
+	return &Machine{config: config, state: projector.Restore(config.Origin), pulse: projector.NewPulse(now), now: now, offers: projector.Offers{}}
 }
 
 // Read takes the log's next message.
@@ -82,6 +86,10 @@ func (m *Machine) changed(c projector.Change) {
 	if c.Group != nil && m.phase >= recovering && c.Group.Part(m.config.Shard) != nil {
 		m.groupChanged(c.Kind, c.Group)
 	}
+	if c.Kind == projector.Snapped && m.phase >= recovering {
+		m.snapped(c.Record)
+	}
+	m.cutViews(c)
 }
 
 // Hear takes a heartbeat.
@@ -103,8 +111,12 @@ func (m *Machine) Done(now time.Time, job Job, result Result) {
 		m.connected()
 	case job.Kind == Recover:
 		m.recovered(result.Floor)
+	case job.Kind == OpenViews:
+		m.views = m.views[1:]
+	case job.Kind == Mark:
+		m.append(job.Direct)
 	default:
-		m.runDone(job, result.Vote)
+		m.runDone(job, result)
 	}
 }
 
@@ -126,6 +138,7 @@ func (m *Machine) Waiting(tenure int, waits []events.Wait) {
 func (m *Machine) Tick(now time.Time) {
 	m.now = now
 	m.pulse.Tick(now)
+	m.offers.Prune(m.state)
 	m.flushApplied()
 }
 
@@ -134,7 +147,7 @@ func (m *Machine) Leave() { m.leaving, m.beatAt = true, time.Time{} }
 
 // Idle reports whether no round has begun and not ended, and all is reported.
 func (m *Machine) Idle() bool {
-	return len(m.applied) == 0 && !slices.ContainsFunc(m.runs, func(r *run) bool { return r.begun })
+	return len(m.applied) == 0 && len(m.asks) == 0 && m.marks.pending == nil && !slices.ContainsFunc(m.runs, func(r *run) bool { return r.begun })
 }
 
 // Ready reports whether the participant serves, or stands by for one that is there.
@@ -156,6 +169,7 @@ func (m *Machine) Effects() Effects {
 		m.connect()
 	case m.phase == serving:
 		m.advance()
+		m.mark()
 		m.raiseFloor()
 	}
 	m.beat()

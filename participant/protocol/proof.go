@@ -1,44 +1,77 @@
 package protocol
 
-import "slices"
+import "math"
+
+// Stamp is a reading of a clock that ticks whenever a transaction has taken locks.
+type Stamp int
+
+// Stamp is for a transaction whose statement has just read or locked rows.
+func (m *Machine) Stamp() Stamp {
+	m.clock++
+	return m.clock
+}
 
 // proof guards against a prepared transaction whose connection died unseen. Its
 // locks are then free, and a newcomer may have read or written as if it had
 // never run, though the log may yet commit it.
 //
-// So a run votes only once every run that took its locks before it has
-// committed, has been aborted, or has answered a ping sent after the newcomer
-// took its own. Times are readings of Machine.executed.
+// So a transaction votes, or commits directly, only once every run that took
+// its locks before it has committed, has been aborted, or has answered a ping
+// sent after the newcomer took its own.
 type proof struct {
-	startedAfter int
 	// lockedAt is when the run had all its locks.
-	lockedAt int
+	lockedAt Stamp
 	// aliveAfter is the latest time after which its transaction was seen open.
-	aliveAfter int
+	aliveAfter Stamp
 }
 
-func (m *Machine) tookLocks(r *run) {
+func (m *Machine) tookLocks(r *run, startedAfter Stamp) {
 	// The news of r may have been overtaken by that of a run that took r's locks
 	// after r died. If any ended meanwhile, r must answer a ping as well.
-	alone := r.startedAfter == m.executed
-	m.executed++
-	if r.lockedAt = m.executed; alone {
+	alone := startedAfter == m.clock
+	if r.lockedAt = m.Stamp(); alone {
 		r.aliveAfter = r.lockedAt
 	}
 }
 
-// doubts reports whether r's vote must wait for news of other, which may be r.
-func (r *run) doubts(other *run) bool {
+// doubtedFrom is the earliest newcomer that must wait for news of the run.
+func (r *run) doubtedFrom() Stamp {
 	// An XA branch that is being prepared either keeps its write locks or never
 	// commits, and it may lose its read locks, as every shard has all of its own.
-	atRisk := other.open() && !other.aborted && !other.clean
-	return r.open() && atRisk && other.lockedAt <= r.lockedAt && other.aliveAfter < r.lockedAt
+	sealing := r.interactive() && r.job == Execute
+	if r.aborted || r.clean || r.committed || !r.open() && !sealing {
+		return math.MaxInt
+	}
+	return max(r.lockedAt, r.aliveAfter+1)
 }
 
-func (m *Machine) proven(r *run) bool { return !slices.ContainsFunc(m.runs, r.doubts) }
-
-func (m *Machine) doubted(r *run) bool {
-	return slices.ContainsFunc(m.runs, func(newcomer *run) bool {
-		return !newcomer.voted && !newcomer.aborted && newcomer.doubts(r)
-	})
+// horizon says which transactions may go on, by when they took their locks.
+type horizon struct {
+	// doubted is the earliest that lacks proof.
+	doubted Stamp
+	// exposed is the earliest that may have seen a commit that can still be undone.
+	exposed Stamp
+	// waiting is the latest that waits for proof.
+	waiting Stamp
 }
+
+func (m *Machine) horizon() horizon {
+	h := horizon{doubted: math.MaxInt, exposed: math.MaxInt}
+	for _, r := range m.runs {
+		h.doubted = min(h.doubted, r.doubtedFrom())
+		if r.early && r.decidedAt == 0 {
+			h.exposed = min(h.exposed, r.earlyAfter+1)
+		}
+		if r.open() && !r.spoke() && !r.aborted {
+			h.waiting = max(h.waiting, r.lockedAt)
+		}
+	}
+	for _, a := range m.asks {
+		if a.kind != Show && !a.granted {
+			h.waiting = max(h.waiting, a.lockedAt)
+		}
+	}
+	return h
+}
+
+func (h horizon) clears(lockedAt Stamp) bool { return lockedAt < min(h.doubted, h.exposed) }

@@ -15,19 +15,35 @@ import (
 // Shard is what recovery needs of a server.
 type Shard interface {
 	// Fence raises the stored epoch, unless it is above limit, and then ends all
-	// connections of other epochs. It gives the stored epoch and floor.
-	Fence(ctx context.Context, epoch, limit events.Position) (stored, floor events.Position, err error)
+	// connections of other epochs. It gives what it found.
+	Fence(ctx context.Context, epoch, limit events.Position) (Standing, error)
 	// RaiseFloor stores a floor.
 	RaiseFloor(ctx context.Context, floor Floor) error
-	// Markers gives the round of each marker from a GTID on, and of some before it.
-	Markers(ctx context.Context, from events.Position, earlier []events.Position) (map[events.Position]int, error)
+	// Markers gives each marker from a GTID on, and of some before it.
+	Markers(ctx context.Context, from events.Position, earlier []events.Position) (map[events.Position]Marker, error)
 	// Branches lists the shard's prepared XA branches.
-	Branches(ctx context.Context) ([]events.Round, error)
+	Branches(ctx context.Context) ([]events.Branch, error)
 	// Settle commits a branch, or rolls it back.
-	Settle(ctx context.Context, round events.Round, commit bool) error
+	Settle(ctx context.Context, branch events.Branch, commit bool) error
 	// Replay runs a round again, and commits if it does just what its vote says.
 	// If not, it gives a *Failure.
 	Replay(ctx context.Context, attempt projector.Attempt, vote *events.Vote) error
+	// Undo takes back a round that committed early, and sets its marker's Undone.
+	// If a row has changed since, it gives a *Failure.
+	Undo(ctx context.Context, round events.Round) error
+}
+
+// Standing is what a server says of a shard.
+type Standing struct {
+	Epoch, Floor events.Position
+	// Mark and Server are to be compared with the log's latest Direct event.
+	Mark, Server uint64
+}
+
+// Marker is a row that shows that a round committed on the shard.
+type Marker struct {
+	Round  int
+	Undone bool
 }
 
 // History is what recovery needs of the log.
@@ -52,13 +68,14 @@ func lost(gtid events.Position, format string, args ...any) *Failure {
 // RecoverShard does a Recover job. It trusts only what the server shows now, so
 // it also heals a replica that lagged or a backup that was restored.
 func RecoverShard(ctx context.Context, name string, job Job, shard Shard, log History) (Floor, error) {
-	stored, at, err := shard.Fence(ctx, job.Epoch, job.Replaces)
+	found, err := shard.Fence(ctx, job.Epoch, job.Replaces)
 	if err != nil {
 		return Floor{}, err
 	}
-	if stored > job.Replaces {
-		return Floor{}, lost(0, "the shard has epoch %s, which the log does not: the log was put back to an older copy", stored)
+	if failure := found.check(job); failure != nil {
+		return Floor{}, failure
 	}
+	at := found.Floor
 	if job.Floor != nil {
 		if err := shard.RaiseFloor(ctx, *job.Floor); err != nil {
 			return Floor{}, err
@@ -73,12 +90,24 @@ func RecoverShard(ctx context.Context, name string, job Job, shard Shard, log Hi
 	return floor, err
 }
 
+func (s Standing) check(job Job) *Failure {
+	switch d := job.Direct; {
+	case s.Epoch > job.Replaces:
+		return lost(0, "the shard has epoch %s, which the log does not: the log was put back to an older copy", s.Epoch)
+	case d != nil && s.Mark < d.Mark:
+		return lost(0, "the server is an older copy of the shard, and lacks direct commits, which the log cannot repeat")
+	case d != nil && d.Open && !d.SemiSync && s.Server != d.Server:
+		return lost(0, "server %d has replaced server %d, which was taking direct commits without semi-sync replication, so it may lack some", s.Server, d.Server)
+	}
+	return nil
+}
+
 type recovery struct {
 	name     string
 	shard    Shard
 	log      History
-	markers  map[events.Position]int
-	branches []events.Round
+	markers  map[events.Position]Marker
+	branches []events.Branch
 }
 
 func (r *recovery) run(ctx context.Context, floor, epoch events.Position) (Floor, error) {
@@ -114,14 +143,25 @@ func (r *recovery) run(ctx context.Context, floor, epoch events.Position) (Floor
 // decided in the order in which they ran, so that order is the one to repeat.
 func (r *recovery) apply(ctx context.Context, state *projector.State, m *events.Message) (err error) {
 	state.Apply(m, func(c projector.Change) {
-		if err != nil || c.Kind != projector.Committed {
+		if err != nil || c.Group == nil || c.Group.Part(r.name) == nil {
 			return
 		}
-		if part := c.Group.Part(r.name); part != nil && part.Vote.Wrote {
-			err = r.ensure(ctx, c.Group.Attempt, part.Vote)
+		if vote := c.Group.Part(r.name).Vote; c.Kind == projector.Committed && vote.Wrote {
+			err = r.ensure(ctx, c.Group.Attempt, vote)
+		} else if c.Kind == projector.Aborted && c.Group.Spec.OnePhase {
+			err = r.undo(ctx, c.Group.GTID())
 		}
 	})
 	return err
+}
+
+// undo comes at the abort's place in the log, as later commits may build on the rows that it restores.
+func (r *recovery) undo(ctx context.Context, gtid events.Position) error {
+	marker, found := r.markers[gtid]
+	if delete(r.markers, gtid); !found || marker.Undone {
+		return nil
+	}
+	return r.shard.Undo(ctx, events.Round{GTID: gtid, N: marker.Round})
 }
 
 // ensure makes sure that the shard has a committed round. Only a marker shows that it does.
@@ -129,15 +169,15 @@ func (r *recovery) ensure(ctx context.Context, attempt projector.Attempt, vote *
 	round := attempt.Round
 	marked, found := r.markers[round.GTID]
 	delete(r.markers, round.GTID)
-	branch := slices.Index(r.branches, round)
+	branch := slices.Index(r.branches, attempt.Spec.Branch(round))
 	switch {
-	case found && marked == round.N:
+	case found && marked == Marker{Round: round.N}:
 		return nil
 	case found:
-		return lost(round.GTID, "the log commits round %s, but the shard has round %d of that group", round, marked)
+		return lost(round.GTID, "the log commits round %s, but the shard has round %d of that group, or has undone it", round, marked.Round)
 	case branch >= 0:
 		r.branches = slices.Delete(r.branches, branch, branch+1)
-		return r.shard.Settle(ctx, round, true)
+		return r.shard.Settle(ctx, attempt.Spec.Branch(round), true)
 	case vote.XA:
 		return lost(round.GTID, "the log commits round %s, but the shard has neither its marker nor its prepared XA branch", round)
 	}
@@ -151,8 +191,8 @@ func (r *recovery) finish(ctx context.Context) error {
 		gtid := slices.Min(slices.Collect(maps.Keys(r.markers)))
 		return lost(0, "the shard has committed group %s, which the log does not commit: the log has lost messages", gtid)
 	}
-	for _, round := range r.branches {
-		if err := r.shard.Settle(ctx, round, false); err != nil {
+	for _, branch := range r.branches {
+		if err := r.shard.Settle(ctx, branch, false); err != nil {
 			return err
 		}
 	}

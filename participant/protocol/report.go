@@ -7,11 +7,10 @@ import (
 	"github.com/lockstep/lockstep/events"
 )
 
-// reportApplied tells coordinators at once, and the log with the next tick:
-// there it would only delay the next group's append.
+// reportApplied tells the log with the next tick, as it would only delay the
+// next group's append. Coordinators have it from a heartbeat.
 func (m *Machine) reportApplied(gtid events.Position) {
 	m.applied = append(m.applied, &events.Applied{Shard: m.config.Shard, Epoch: m.epoch, GTID: gtid})
-	m.hints = append(m.hints, gtid)
 }
 
 func (m *Machine) flushApplied() {
@@ -54,7 +53,7 @@ func (m *Machine) blocker() string {
 	if len(m.waits) == 0 {
 		return ""
 	}
-	return "the replay of group " + m.waits[0].Waiter.String() + " waits for a lock held by " + m.waits[0].Outsider
+	return "the replay of " + m.waits[0].Waiter.String() + " waits for a lock held by " + m.waits[0].Outsider
 }
 
 // raiseFloor moves the floor to the latest checkpoint, once all before it is applied.

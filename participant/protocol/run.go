@@ -24,12 +24,19 @@ type run struct {
 
 	aborted   bool
 	cancelled bool
-	decidedAt events.Position // of the commit
+	decidedAt events.Position // of the decision to commit
+	committed bool
 
 	proof
+	onePhase
 }
 
 func (r *run) solo() bool { return r.attempt.Spec.Lane == events.SoloLane }
+
+func (r *run) interactive() bool { return r.attempt.Spec.Lane == events.SessionLane }
+
+// spoke reports whether anyone else may know the run's vote.
+func (r *run) spoke() bool { return r.voted || !r.offeredAt.IsZero() }
 
 // open reports whether the run has a transaction that waits for its end.
 func (r *run) open() bool { return r.vote != nil && r.vote.Stall == events.NoStall }
@@ -45,26 +52,31 @@ func (m *Machine) groupChanged(kind projector.ChangeKind, g *projector.Group) {
 	}
 	switch r := m.runs[i]; kind {
 	case projector.Voted:
+		r.rivalVoted = true
 		if r.voted && r.vote.XA && !r.clean {
 			d := g.Judge()
 			r.clean = d != nil && d.Verdict == events.Commit
 		}
 	case projector.Committed:
 		r.decidedAt = g.DecidedAt
-	case projector.Aborted:
-		r.aborted = true
-	case projector.Retried:
-		r.aborted = true
-		m.runs = slices.Insert(m.runs, i+1, &run{attempt: g.Attempt})
+	case projector.Aborted, projector.Retried:
+		if r.aborted = true; r.early {
+			m.lose(errUndo)
+		} else if kind == projector.Retried {
+			m.runs = slices.Insert(m.runs, i+1, &run{attempt: g.Attempt})
+		}
 	}
 }
 
 // advance gives each run its next step.
 func (m *Machine) advance() {
-	m.runs = slices.DeleteFunc(m.runs, func(r *run) bool { return r.aborted && r.job == 0 && !r.open() })
+	m.runs = slices.DeleteFunc(m.runs, m.ended)
+	h := m.horizon()
+	m.grant(h)
+	m.openView()
 	for i, r := range m.runs {
 		if r.job == 0 {
-			m.step(r, m.runs[:i])
+			m.step(r, m.runs[:i], h)
 		} else if r.job == Execute && r.aborted && r.solo() && !r.cancelled {
 			// A run in a shared lane ends soon by itself, and keeps its connection.
 			r.cancelled = true
@@ -73,25 +85,36 @@ func (m *Machine) advance() {
 	}
 }
 
-func (m *Machine) step(r *run, earlier []*run) {
-	if r.vote != nil && !r.voted && !r.aborted && m.proven(r) {
-		r.voted = true
-		m.append(r.vote)
+func (m *Machine) ended(r *run) bool {
+	applied := r.committed && r.decidedAt != 0
+	if applied {
+		m.reportApplied(r.attempt.Round.GTID)
+	}
+	return applied || r.aborted && r.job == 0 && !r.open()
+}
+
+func (m *Machine) step(r *run, earlier []*run, h horizon) {
+	if r.vote != nil && !r.voted && !r.aborted && r.decidedAt == 0 && (!r.open() || h.clears(r.lockedAt)) {
+		m.speak(r)
 	}
 	switch {
+	case r.committed:
 	case r.aborted:
 		m.do(r, Rollback)
-	case r.decidedAt != 0:
+	case r.decidedAt != 0 && !m.heldBack(r):
 		m.do(r, Commit)
 	case !r.begun:
-		if !m.leaving && !slices.ContainsFunc(earlier, r.follows) {
-			r.begun, r.startedAfter = true, m.executed
+		if !m.leaving && (r.interactive() || !slices.ContainsFunc(earlier, r.follows)) {
+			r.begun, r.aliveAfter = true, m.clock
 			m.do(r, Execute)
 		}
 	case r.clean && !r.prepared:
 		// Change-capture tools read prepared rows, so no round that may yet fail is prepared.
 		m.do(r, Prepare)
-	case m.doubted(r):
+	case m.mayCommitEarly(r):
+		r.early, r.earlyAfter = true, m.clock
+		m.do(r, Commit)
+	case r.doubtedFrom() <= h.waiting:
 		m.do(r, Ping)
 	}
 }
@@ -101,31 +124,33 @@ func (r *run) follows(earlier *run) bool {
 	if r.solo() {
 		return earlier.attempt.Round.GTID == r.attempt.Round.GTID
 	}
-	return earlier.attempt.Spec.Lane == r.attempt.Spec.Lane
+	return earlier.attempt.Spec.Lane == r.attempt.Spec.Lane && !earlier.committed
 }
 
 func (m *Machine) do(r *run, kind JobKind) {
 	r.job, r.jobAt = kind, m.now
-	m.start(Job{Kind: kind, Attempt: r.attempt, ticket: m.executed})
+	m.start(Job{Kind: kind, Attempt: r.attempt, startedAfter: m.clock})
 }
 
-func (m *Machine) runDone(job Job, vote *events.Vote) {
+func (m *Machine) runDone(job Job, result Result) {
 	i := slices.IndexFunc(m.runs, func(r *run) bool { return r.attempt.Round == job.Attempt.Round })
 	r := m.runs[i]
 	r.job = 0
 	switch job.Kind {
 	case Execute:
-		vote.Shard, vote.Epoch, vote.Round = m.config.Shard, m.epoch, r.attempt.Round
-		r.vote = vote
-		m.tookLocks(r)
+		r.vote = result.Vote
+		r.vote.Shard, r.vote.Epoch, r.vote.Round = m.config.Shard, m.epoch, r.attempt.Round
+		if r.lockedAt = result.LockedAt; r.lockedAt == 0 {
+			m.tookLocks(r, job.startedAfter)
+		}
 	case Ping:
-		r.aliveAfter = job.ticket
+		r.aliveAfter = job.startedAfter
 	case Prepare:
 		r.prepared = true
 		m.append(&events.Prepared{Shard: m.config.Shard, Epoch: m.epoch, Round: r.attempt.Round})
 	case Commit:
-		m.reportApplied(r.attempt.Round.GTID)
-		m.runs = slices.Delete(m.runs, i, i+1)
+		r.committed = true
+		m.hints = append(m.hints, r.attempt.Round.GTID)
 	case Rollback:
 		m.runs = slices.Delete(m.runs, i, i+1)
 	}

@@ -78,7 +78,7 @@ func (m *Machine) takenOver(r events.Record) {
 		return
 	}
 	m.phase = recovering
-	job := Job{Kind: Recover, Epoch: m.epoch, Replaces: r.Event.(*events.Takeover).Replaces}
+	job := Job{Kind: Recover, Epoch: m.epoch, Replaces: r.Event.(*events.Takeover).Replaces, Direct: m.logged().Direct}
 	// An owner reports a floor before it votes, so a shard without one has no
 	// commit. Only from its first takeover on is the log kept for it.
 	if m.logged().Needs == 0 {
@@ -92,6 +92,7 @@ func (m *Machine) recovered(floor Floor) {
 	for _, g := range m.state.Groups() {
 		if part := g.Part(m.config.Shard); part != nil && g.Committed() && !part.Applied {
 			m.reportApplied(g.GTID())
+			m.hints = append(m.hints, g.GTID())
 		}
 	}
 	m.flushApplied()
@@ -104,7 +105,9 @@ func (m *Machine) lose(err error) {
 	failure, broken := errors.AsType[*Failure](err)
 	m.trouble, m.broken = err.Error(), broken
 	wait := min(firstBackoff<<min(m.failures, 8), maxBackoff)
-	if m.failures++; broken {
+	if m.failures++; errors.Is(err, errUndo) {
+		wait = 0
+	} else if broken {
 		wait = brokenBackoff
 		m.append(&events.Failed{Shard: m.config.Shard, Epoch: m.epoch, GTID: failure.GTID, Code: failure.Code, Evidence: failure.Evidence})
 	}
@@ -120,4 +123,5 @@ func (m *Machine) drop() {
 	m.flushApplied()
 	m.tenure++
 	m.phase, m.runs, m.waits, m.raising, m.beatAt = standby, nil, nil, false, time.Time{}
+	m.views, m.asks, m.marks = nil, nil, marks{}
 }

@@ -1,0 +1,84 @@
+package events
+
+// This file is the binary form of what roles send each other outside the log.
+
+// Wired is a pointer to such a message.
+type Wired interface{ code(*codec) }
+
+// Encode gives a message's wire form.
+func Encode(message Wired) []byte { return encode(message.code) }
+
+// Decode reads what Encode wrote.
+func Decode(data []byte, message Wired) error { return decode(data, message.code) }
+
+func (p *Party) code(c *codec) {
+	number(c, &p.Began)
+	number(c, &p.GTID)
+	c.digest(&p.Key)
+}
+
+func (w *Wait) code(c *codec) {
+	w.Waiter.code(c)
+	w.Holder.code(c)
+	symbol(c, &w.Outsider)
+}
+
+func (b *Beat) code(c *codec) {
+	c.text(&b.Shard)
+	number(c, &b.Epoch)
+	c.text((*string)(&b.Health))
+	c.text(&b.Detail)
+	list(c, &b.Applied, eachNumber)
+	list(c, &b.Waits, (*Wait).code)
+}
+
+func (r *LookupReply) code(c *codec) {
+	number(c, &r.Epoch)
+	optional(c, &r.Stored, (*Stored).code)
+}
+
+func (f *Frame) code(c *codec) {
+	c.digest(&f.Key)
+	number(c, &f.Seq)
+	number(c, &f.Op)
+	c.text(&f.Data)
+}
+
+func (k *Call) code(c *codec) {
+	number(c, &k.Kind)
+	number(c, &k.Began)
+	number(c, &k.Isolation)
+	c.flag(&k.Logged)
+	c.flag(&k.Final)
+	number(c, &k.Savepoint)
+	c.flag(&k.Binary)
+	list(c, &k.Tables, eachText)
+	k.Query.code(c)
+}
+
+func (a *Answer) code(c *codec) {
+	number(c, &a.Seq)
+	number(c, &a.Columns)
+	c.text(&a.Data)
+	optional(c, &a.Done, (*Done).code)
+}
+
+func (d *Done) code(c *codec) {
+	d.Counts.code(c)
+	c.text(&d.Info)
+	number(c, &d.LastInsertID)
+	list(c, &d.Warnings, (*Condition).code)
+	optional(c, &d.Error, (*Condition).code)
+	c.flag(&d.Ended)
+	c.flag(&d.Wrote)
+	c.text(&d.Unloggable)
+}
+
+func (k *Condition) code(c *codec) {
+	c.text(&k.Level)
+	number(c, &k.Errno)
+	c.text(&k.State)
+	c.text(&k.Message)
+}
+
+func (l *Lease) code(c *codec) { list(c, &l.Keys, eachDigest) }
