@@ -208,8 +208,9 @@ func (c *commit) illustrate(v Violation) Violation {
 // bareCommit takes an XA COMMIT whose rows are not in the binlog. Either they
 // were purged, or a crash made the server log the commit twice.
 func (s *shard) bareCommit(t *binlog.Transaction) {
-	round, ours := events.ParseXID(s.log, t.XID.Global)
-	if !ours || t.XID.Branch != s.name || s.whole {
+	branch, ours := events.ParseXID(s.log, t.XID.Global)
+	round := branch.Round
+	if !ours || round.GTID == 0 || t.XID.Branch != s.name || s.whole {
 		return
 	}
 	c := &commit{Transaction: t, at: t.Start.Ordinal()}

@@ -201,7 +201,7 @@ func (g *round) script(shard string) []string {
 }
 
 func (r *rig) xid(g *round, shard string) string {
-	return fmt.Sprintf("'%s', '%s'", events.XID(r.log.ID, g.Round), shard)
+	return fmt.Sprintf("'%s', '%s'", events.Branch{Round: g.Round}.XID(r.log.ID), shard)
 }
 
 func (r *rig) run(g *round, shard string, script []string) {

@@ -15,6 +15,14 @@ const errandTime = 1500 * time.Millisecond
 var acknowledgement = []byte("+ACK")
 
 func (c *Coordinator) answer(a *protocol.Answer) {
+	for _, caller := range a.Callers {
+		if caller.Local != 0 {
+			c.desk.answer(caller, a)
+		}
+	}
+	if a.Private {
+		return
+	}
 	if a.Earlier == nil {
 		c.send(&a.Outcome, a.Callers)
 		return

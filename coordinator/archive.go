@@ -70,10 +70,8 @@ func (a *archive) recall(round events.Round) (*projector.Group, error) {
 	if g == nil {
 		return nil, events.ErrReplaced
 	}
-	for i := range g.Parts {
-		if g.Parts[i].Vote, err = a.vote(ctx, round, g.Parts[i].Shard); err != nil {
-			return nil, err
-		}
+	if err := a.findVotes(ctx, g); err != nil {
+		return nil, err
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -81,18 +79,49 @@ func (a *archive) recall(round events.Round) (*projector.Group, error) {
 	return g, nil
 }
 
-// vote needs no fold: only the shard's owner at the group's position ever votes on it.
-func (a *archive) vote(ctx context.Context, round events.Round, shard string) (*events.Vote, error) {
-	topic := (&events.Vote{Shard: shard}).Topic()
-	for seq := round.GTID.Seq(); ; {
-		m, err := a.log.Next(ctx, seq+1, topic)
-		if err != nil {
-			return nil, err
+// findVotes needs no fold: only a shard's owner at the group's position ever votes on it.
+func (a *archive) findVotes(ctx context.Context, g *projector.Group) error {
+	take := func(vote *events.Vote) {
+		if part := g.Part(vote.Shard); part != nil && vote.Round == g.Round {
+			part.Vote = vote
 		}
-		for _, event := range m.Events {
-			if vote, ok := event.(*events.Vote); ok && vote.Round == round {
-				return vote, nil
+	}
+	if g.Spec.OnePhase {
+		err := a.search(ctx, g.GTID(), new(events.Decision), func(event events.Event) bool {
+			d, ok := event.(*events.Decision)
+			if ok = ok && d.Round == g.Round && d.Verdict == events.Commit; ok {
+				for i := range d.Votes {
+					take(&d.Votes[i])
+				}
 			}
+			return ok
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for i := range g.Parts {
+		if part := &g.Parts[i]; part.Vote == nil {
+			err := a.search(ctx, g.GTID(), &events.Vote{Shard: part.Shard}, func(event events.Event) bool {
+				if vote, ok := event.(*events.Vote); ok {
+					take(vote)
+				}
+				return part.Vote != nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// search reads the later events on the topic of like, until one is found.
+func (a *archive) search(ctx context.Context, after events.Position, like events.Event, found func(events.Event) bool) error {
+	for seq := after.Seq(); ; {
+		m, err := a.log.Next(ctx, seq+1, like.Topic())
+		if err != nil || slices.ContainsFunc(m.Events, found) {
+			return err
 		}
 		seq = m.Seq
 	}

@@ -33,6 +33,7 @@ type Coordinator struct {
 	appender *eventlog.Appender
 	logger   *slog.Logger
 	archive  *archive
+	desk     *desk
 	errands  *semaphore.Weighted
 	// life ends when Run returns, which is a drain later than its context.
 	life context.Context
@@ -48,7 +49,7 @@ type Coordinator struct {
 func New(cfg *config.Config, conn *nats.Conn, feed *eventlog.Feed, logger *slog.Logger) *Coordinator {
 	c := &Coordinator{
 		config: cfg, conn: conn, log: feed.Log, appender: feed.Log.NewAppender(logger), logger: logger,
-		archive: &archive{log: feed.Log}, errands: semaphore.NewWeighted(maxErrands),
+		archive: &archive{log: feed.Log}, desk: newDesk(conn), errands: semaphore.NewWeighted(maxErrands),
 	}
 	c.space.extent.Limit = math.MaxUint64
 	c.life, c.end = context.WithCancel(context.Background())
@@ -76,6 +77,8 @@ func (c *Coordinator) step(input func(now time.Time)) {
 		c.answer(&effects.Answers[i])
 	}
 	c.appender.Append(effects.Append...)
+	c.desk.each(effects.Victims, func(t *Transaction) { t.cancel(errVictim) })
+	c.desk.each(effects.Viewing, func(t *Transaction) { t.viewing <- c.machine.State().Shards() })
 }
 
 // ask reads from the machine.
@@ -100,14 +103,10 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	work.Go(c.tick)
 	work.Go(c.watchSpace)
 	work.Go(c.trim)
-
-	beats, err := eventlog.Listen(c.conn, c.log.Name.Beat("*"), func(beat *events.Beat) {
-		c.step(func(now time.Time) { c.machine.Hear(now, beat) })
-	})
-	if err != nil {
+	work.Go(c.renewLeases)
+	if err := c.listen(); err != nil {
 		return err
 	}
-	defer func() { _ = beats.Unsubscribe() }()
 	if err := c.takeIntents(ctx); err != nil {
 		return err
 	}
@@ -125,6 +124,31 @@ func (c *Coordinator) Run(ctx context.Context) error {
 	// Callers that miss their answer ask again.
 	_ = c.conn.FlushTimeout(time.Second)
 	return nil
+}
+
+// listen takes what participants send outside the log, for as long as the coordinator lives.
+func (c *Coordinator) listen() error {
+	stopBeats, err := eventlog.Listen(c.conn, c.log.Name.Beat("*"), func(beat *events.Beat) {
+		c.step(func(now time.Time) { c.machine.Hear(now, beat) })
+	})
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(c.life, stopBeats)
+	stopOffers, err := eventlog.Listen(c.conn, c.log.Name.Offers(), func(vote *events.Vote) {
+		c.step(func(now time.Time) { c.machine.Offered(now, vote) })
+	})
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(c.life, stopOffers)
+	answers, err := c.conn.Subscribe(c.desk.inbox+"*", c.desk.route)
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(c.life, func() { _ = answers.Unsubscribe() })
+	// Each link has one answer on its way at most.
+	return answers.SetPendingLimits(-1, -1)
 }
 
 func (c *Coordinator) tick() {

@@ -79,7 +79,7 @@ func (c *Coordinator) submit(data []byte, caller protocol.Caller) {
 	shards := intent.Shards()
 	request := protocol.Request{
 		Transaction: events.NewTransaction(&intent, shards), Shards: shards,
-		NotAfter: intent.NotAfter, Size: len(data), Caller: caller,
+		NotAfter: intent.NotAfter, Size: len(data), Caller: caller, OnePhase: intent.Mode == events.ModeOnePhase,
 	}
 	c.step(func(now time.Time) { c.machine.Submit(now, &request) })
 }

@@ -94,7 +94,7 @@ func (c *Coordinator) lookUpOn(ctx context.Context, shard, id string) (*events.S
 	var reply events.LookupReply
 	msg, err := c.conn.RequestWithContext(ctx, c.log.Name.Lookup(shard), []byte(id))
 	if err == nil {
-		err = reply.Decode(msg.Data)
+		err = events.Decode(msg.Data, &reply)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

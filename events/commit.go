@@ -28,6 +28,8 @@ type Group struct {
 	Plan         Plan
 	// Shards has those of an interactive transaction, which has no statements here.
 	Shards []string
+	// Named says that the interactive transaction's user has read or set its id.
+	Named bool
 	// OnePhase lets shards commit before the decision, and undo that if it is abort.
 	OnePhase bool
 }

@@ -58,6 +58,7 @@ func (g *Group) code(c *codec) {
 	list(c, &g.Transactions, (*Transaction).code)
 	list(c, &g.Plan, (*Exclusion).code)
 	list(c, &g.Shards, symbolOf)
+	c.flag(&g.Named)
 	c.flag(&g.OnePhase)
 }
 

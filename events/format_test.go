@@ -89,12 +89,11 @@ func TestFormatKeepsEveryField(t *testing.T) {
 		assert.Equal(t, &Message{Size: len(data), Writer: 7, Counter: 300, Events: []Event{event, event}}, decodeSample(t, data))
 	}
 
-	var beat Beat
-	require.NoError(t, beat.Decode(filled(new(Beat)).Encode()))
-	assert.Equal(t, filled(new(Beat)), &beat)
-	var reply LookupReply
-	require.NoError(t, reply.Decode(filled(new(LookupReply)).Encode()))
-	assert.Equal(t, filled(new(LookupReply)), &reply)
+	for _, sent := range []Wired{new(Beat), new(LookupReply), new(Frame), new(Call), new(Answer), new(Lease), new(Step)} {
+		got := reflect.New(reflect.TypeOf(sent).Elem()).Interface().(Wired)
+		require.NoError(t, Decode(Encode(filled(sent)), got))
+		assert.Equal(t, sent, got)
+	}
 }
 
 func TestFormatIsPinned(t *testing.T) {
@@ -106,10 +105,11 @@ func TestFormatIsPinned(t *testing.T) {
 	fmt.Fprintln(&text, "stalls", NoStall, StallSlow, StallOversize, StallBusy)
 	fmt.Fprintln(&text, "verdicts", Commit, NextRound, Abort, Split)
 	fmt.Fprintln(&text, "kinds", KindNull, KindBool, KindNumber, KindString, KindBytes)
-	fmt.Fprintln(&text, "lanes", SoloLane, MainLane)
+	fmt.Fprintln(&text, "lanes", SoloLane, SessionLane, MainLane)
+	fmt.Fprintln(&text, "step", hex.EncodeToString(AppendStep(nil, filled(new(Step)))))
 	in := Intent{ID: "order-1", Statements: []Statement{*filled(new(Statement)), {Shard: "a"}}}
 	txn := NewTransaction(&in, in.Shards())
-	fmt.Fprintf(&text, "digest %x home %s\nxid %s\n", txn.Digest, txn.Home, XID(sampleLog, Round{At(3, 1), 2}))
+	fmt.Fprintf(&text, "digest %x home %s\nxid %s %s\n", txn.Digest, txn.Home, Branch{Round: Round{At(3, 1), 2}}.XID(sampleLog), Branch{Key: Key{1, 2}}.XID(sampleLog))
 
 	if *updateGolden {
 		require.NoError(t, os.WriteFile(goldenFile, []byte(text.String()), 0o644))

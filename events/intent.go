@@ -16,8 +16,11 @@ const (
 // Mode is a way of committing.
 type Mode string
 
-// ModeTwoPhase is the default mode.
-const ModeTwoPhase Mode = "twopc"
+// The modes. The default is two phases.
+const (
+	ModeTwoPhase Mode = "twopc"
+	ModeOnePhase Mode = "onephase"
+)
 
 // Intent is a whole transaction in one message.
 type Intent struct {

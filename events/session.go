@@ -138,7 +138,9 @@ type Answer struct {
 	// varint. The first Columns of them define columns, and the rest are rows.
 	Columns int
 	Data    string
-	// Done is set once the call has ended.
+	// More asks for the next frame, and Done is set once the call has ended.
+	// With neither, the shard has no such transaction, or has lost its place in it.
+	More bool
 	Done *Done
 }
 

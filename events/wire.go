@@ -60,6 +60,7 @@ func (a *Answer) code(c *codec) {
 	number(c, &a.Seq)
 	number(c, &a.Columns)
 	c.text(&a.Data)
+	c.flag(&a.More)
 	optional(c, &a.Done, (*Done).code)
 }
 

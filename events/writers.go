@@ -36,6 +36,7 @@ func (w *Writers) Admit(m *Message) bool {
 	case len(marks) == maxWriters:
 		marks = slices.Delete(marks, 0, 1)
 	}
-	*w = append(marks, WriterMark{m.Writer, m.Counter})
+	marks = append(marks, WriterMark{m.Writer, m.Counter})
+	*w = marks
 	return true
 }

@@ -41,8 +41,8 @@ func (t *tenure) answerLookups() error {
 func (t *tenure) lookUp(request *nats.Msg) {
 	var reply []byte
 	if id := string(request.Data); events.ValidID(id) {
-		if found, err := t.server.Lookup(t.ctx, id); err == nil {
-			reply = (&events.LookupReply{Epoch: t.epoch, Stored: found[id]}).Encode()
+		if found, err := t.server.Lookup(t.ctx, id); err == nil && t.awaitDecisions(t.ctx) == nil {
+			reply = events.Encode(&events.LookupReply{Epoch: t.epoch, Stored: found[id]})
 		}
 	}
 	_ = request.Respond(reply) // the coordinator gives up by itself

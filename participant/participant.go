@@ -63,7 +63,15 @@ func (p *Participant) step(input func(now time.Time)) {
 	effects := p.machine.Effects()
 	if effects.Beat != nil {
 		// Another follows soon.
-		_ = p.conn.Publish(p.log.Name.Beat(p.name), effects.Beat.Encode())
+		_ = p.conn.Publish(p.log.Name.Beat(p.name), events.Encode(effects.Beat))
+	}
+	for _, offer := range effects.Offers {
+		// The vote is logged if this is lost.
+		_ = p.conn.Publish(p.log.Name.Offers(), events.Encode(offer))
+	}
+	for _, ticket := range effects.Granted {
+		close(p.tenure.asks[ticket])
+		delete(p.tenure.asks, ticket)
 	}
 	p.appender.Append(effects.Append...)
 	for _, job := range effects.Jobs {
@@ -84,13 +92,20 @@ func (p *Participant) Run(ctx context.Context) error {
 	written := make(chan struct{})
 	p.work.Go(func() { p.appender.Run(p.life); close(written) })
 	p.work.Go(func() { every(p.life, protocol.TickInterval, func() { p.step(p.machine.Tick) }) })
-	beats, err := eventlog.Listen(p.conn, p.log.Name.Beat(p.name), func(beat *events.Beat) {
+	stopBeats, err := eventlog.Listen(p.conn, p.log.Name.Beat(p.name), func(beat *events.Beat) {
 		p.step(func(now time.Time) { p.machine.Hear(now, beat) })
 	})
 	if err != nil {
 		return err
 	}
-	defer func() { _ = beats.Unsubscribe() }()
+	defer stopBeats()
+	stopOffers, err := eventlog.Listen(p.conn, p.log.Name.Offers(), func(vote *events.Vote) {
+		p.step(func(now time.Time) { p.machine.Offered(now, vote) })
+	})
+	if err != nil {
+		return err
+	}
+	defer stopOffers()
 
 	select {
 	case <-p.life.Done():

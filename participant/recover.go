@@ -2,6 +2,8 @@ package participant
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/lockstep/lockstep/events"
@@ -22,7 +24,7 @@ func (t *tenure) recover(job protocol.Job) {
 	r := &recovery{Server: t.server, tenure: t}
 	floor, err := protocol.RecoverShard(t.ctx, t.name, job, r, t.log)
 	if err == nil {
-		err = t.answerLookups()
+		err = errors.Join(t.answerLookups(), t.takeSessions())
 	}
 	t.done(job, protocol.Result{Floor: floor, Err: err}, func() {
 		if err != nil {
@@ -35,19 +37,24 @@ func (t *tenure) recover(job protocol.Job) {
 }
 
 // Fence also starts the watch on the server, as a replay may wait without limit.
-func (r *recovery) Fence(ctx context.Context, epoch, limit events.Position) (stored, floor events.Position, err error) {
-	if stored, floor, err = r.Server.Fence(ctx, epoch, limit); err == nil && stored <= limit {
+func (r *recovery) Fence(ctx context.Context, epoch, limit events.Position) (protocol.Standing, error) {
+	found, err := r.Server.Fence(ctx, epoch, limit)
+	if err == nil && found.Epoch <= limit {
 		r.tenure.work.Go(r.tenure.watchServer)
 	}
-	return stored, floor, err
+	return found, err
 }
 
 func (r *recovery) Replay(ctx context.Context, attempt projector.Attempt, vote *events.Vote) error {
 	t := r.tenure
 	t.mu.Lock()
-	t.open(attempt.Round, &openRound{patient: true})
+	t.watch(t.open(attempt).locker)
 	t.mu.Unlock()
 	defer t.step(func(time.Time) { t.forget(attempt.Round) })
 	r.replayed++
 	return t.executor.Replay(ctx, attempt, vote)
+}
+
+func (r *recovery) Undo(_ context.Context, round events.Round) error {
+	return fmt.Errorf("round %s committed in one phase, which this release cannot undo", round)
 }

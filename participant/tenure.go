@@ -2,16 +2,22 @@ package participant
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/round"
 	"github.com/lockstep/lockstep/participant/shard"
+	"github.com/lockstep/lockstep/projector"
 )
 
-// maxSolos bounds the connections that slow intents hold on one shard.
-const maxSolos = 64
+const (
+	// maxSolos bounds the connections that slow intents hold on one shard.
+	maxSolos = 96
+	// slowRound is how long a round that waits for nothing must take to count as slow.
+	slowRound = 10 * time.Millisecond
+)
 
 // tenure is one attempt to own the shard, with all its connections.
 type tenure struct {
@@ -26,32 +32,41 @@ type tenure struct {
 	epoch events.Position
 
 	// The participant's lock guards these.
-	rounds map[events.Round]*openRound
-	solos  int
-	// watching says that lock waits are being read.
-	watching bool
+	rounds   map[events.Round]*openRound
+	solos    int
+	sessions map[events.Key]*session
+	asks     map[protocol.Ticket]chan struct{}
+	lockers  map[*locker]bool
+	// watching says that lock waits are being read, and blind that they cannot be.
+	watching, blind bool
 }
 
 // openRound is a round from its Execute or replay to its end.
 type openRound struct {
-	cancel     context.CancelFunc
-	connection uint64
-	// patient says that the round is running, and may wait long for a lock.
-	patient bool
-	solo    bool
-	txn     *round.Transaction
+	*locker
+	cancel context.CancelFunc
+	solo   bool
+	txn    *round.Transaction
+}
+
+func (p *Participant) newTenure(number int) *tenure {
+	t := &tenure{
+		Participant: p, number: number, rounds: map[events.Round]*openRound{}, sessions: map[events.Key]*session{},
+		asks: map[protocol.Ticket]chan struct{}{}, lockers: map[*locker]bool{},
+	}
+	t.ctx, t.drop = context.WithCancel(p.life)
+	return t
 }
 
 // start begins a job. The participant's lock is held.
 func (p *Participant) start(job protocol.Job) {
 	if job.Kind == protocol.Connect {
-		p.tenure = &tenure{Participant: p, number: job.Tenure, rounds: map[events.Round]*openRound{}}
-		p.tenure.ctx, p.tenure.drop = context.WithCancel(p.life)
+		p.tenure = p.newTenure(job.Tenure)
 	}
 	t, r := p.tenure, p.tenure.rounds[job.Attempt.Round]
 	switch job.Kind {
 	case protocol.Connect:
-		t.do(job, func() error { return t.connect(job.Floor) })
+		t.do(job, t.connect)
 	case protocol.Recover:
 		p.work.Go(func() { t.recover(job) })
 	case protocol.Execute:
@@ -70,6 +85,10 @@ func (p *Participant) start(job protocol.Job) {
 		t.do(job, r.txn.Rollback)
 	case protocol.RaiseFloor:
 		t.do(job, func() error { return t.server.RaiseFloor(t.ctx, *job.Floor) })
+	case protocol.OpenViews:
+		t.openViews(job)
+	case protocol.Mark:
+		t.do(job, func() error { return t.server.Mark(t.ctx, job.Direct) })
 	case protocol.Drop:
 		t.drop()
 	}
@@ -98,11 +117,11 @@ func (t *tenure) lose(err error) {
 	})
 }
 
-func (t *tenure) connect(floor *protocol.Floor) (err error) {
+func (t *tenure) connect() (err error) {
 	intentTime := t.config.Limits.IntentTime
 	t.server, err = shard.Open(t.ctx, shard.Options{
 		Cluster: t.config.Name, Name: t.name, Log: t.log.ID, Config: t.config.Shards[t.name], LockWait: intentTime,
-	}, floor)
+	})
 	if err != nil {
 		return err
 	}
@@ -112,11 +131,16 @@ func (t *tenure) connect(floor *protocol.Floor) (err error) {
 }
 
 func (t *tenure) execute(job protocol.Job) {
-	id, solo := job.Attempt.Round, job.Attempt.Spec.Lane == events.SoloLane
+	if job.Attempt.Spec.Lane == events.SessionLane {
+		t.seal(job)
+		return
+	}
 	ctx, cancel := context.WithCancel(t.ctx)
-	r := &openRound{cancel: cancel, solo: solo, patient: solo}
-	t.open(id, r)
-	crowded := solo && t.solos > maxSolos
+	r := t.open(job.Attempt)
+	if r.cancel = cancel; r.solo {
+		t.watch(r.locker)
+	}
+	crowded := r.solo && t.solos > maxSolos
 	t.work.Go(func() {
 		defer cancel()
 		var txn *round.Transaction
@@ -124,22 +148,33 @@ func (t *tenure) execute(job protocol.Job) {
 		if !crowded {
 			txn, result.Vote, result.Err = t.executor.Execute(ctx, job.Attempt)
 		}
-		t.done(job, result, func() {
-			if r.txn, r.patient = txn, false; result.Err != nil || result.Vote.Stall != events.NoStall {
-				t.forget(id)
-			}
-		})
+		t.done(job, result, func() { t.executed(job.Attempt.Round, txn, result) })
 	})
 }
 
-func (t *tenure) open(id events.Round, r *openRound) {
-	if t.rounds[id] = r; r.solo {
+// executed notes the end of an Execute, and what lock waits mean for its vote.
+func (t *tenure) executed(id events.Round, txn *round.Transaction, result protocol.Result) {
+	r, vote := t.rounds[id], result.Vote
+	if result.Err == nil && r.solo {
+		vote.Slow = !r.waited && time.Since(r.since) > slowRound
+		// Another intent's slowness is no reason to abort this one.
+		if r.heldUp && slices.ContainsFunc(vote.Reports, timedOut) {
+			*vote = *round.Stall(events.StallBusy, events.NoSuspect)
+		}
+	}
+	if r.txn, r.since = txn, (time.Time{}); result.Err != nil || vote.Stall != events.NoStall {
+		t.forget(id)
+	}
+}
+
+func timedOut(r events.Report) bool { return r.Failure != nil && r.Failure.Code == events.CodeTimeout }
+
+func (t *tenure) open(attempt projector.Attempt) *openRound {
+	r := &openRound{locker: &locker{party: attempt.Party()}, solo: attempt.Spec.Lane == events.SoloLane}
+	if t.rounds[attempt.Round], t.lockers[r.locker] = r, true; r.solo {
 		t.solos++
 	}
-	if r.patient && !t.watching {
-		t.watching = true
-		t.work.Go(t.watchWaits)
-	}
+	return r
 }
 
 func (t *tenure) began(id events.Round, connection uint64) {
@@ -152,5 +187,6 @@ func (t *tenure) forget(id events.Round) {
 	if t.rounds[id].solo {
 		t.solos--
 	}
+	delete(t.lockers, t.rounds[id].locker)
 	delete(t.rounds, id)
 }

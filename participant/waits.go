@@ -11,83 +11,123 @@ import (
 	"github.com/lockstep/lockstep/participant/shard"
 )
 
-// blindInterval is how long a round runs before it is taken to wait, where waits cannot be seen.
-const blindInterval = time.Second
+const (
+	// briefWait is how long a statement runs before anyone asks whether it waits.
+	briefWait = 10 * time.Millisecond
+	// blindWait is how long it runs before it is taken to wait, where waits cannot be seen.
+	blindWait = time.Second
+)
 
-// watchWaits reports who waits for whom, for as long as any round may wait long.
+// locker is a transaction, as lock waits name it. The participant's lock guards it.
+type locker struct {
+	party      events.Party
+	connection uint64
+	// since is when it began what it is doing, if that may wait long for a lock.
+	since time.Time
+	// waited says that it has been seen waiting, and heldUp that it was for another locker.
+	waited, heldUp bool
+}
+
+// watch notes that a locker begins something that may wait long.
+func (t *tenure) watch(l *locker) {
+	if t.lockers[l], l.since = true, time.Now(); !t.watching {
+		t.watching = true
+		t.work.Go(t.watchWaits)
+	}
+}
+
+// watchWaits reports who waits for whom, for as long as anyone may.
 func (t *tenure) watchWaits() {
 	watcher := shard.WaitWatcher{Server: t.server}
 	for pause, watching := watcher.Interval(), true; watching && wait(t.ctx, pause); {
-		locks, err := watcher.Read(t.ctx)
-		blind := errors.Is(err, shard.ErrBlind)
-		t.step(func(time.Time) {
-			if blind && pause == blindInterval {
-				locks = t.everyPair()
-			}
-			t.machine.Waiting(t.number, t.waits(locks))
-			watching = t.anyPatient()
+		var locks []shard.LockWait
+		var err error
+		began, worthAsking := time.Now(), false
+		if t.step(func(now time.Time) { worthAsking = !t.blind && t.longest(now) > briefWait }); worthAsking {
+			locks, err = watcher.Read(t.ctx)
+		}
+		// A long queue for one row is slow to list.
+		pause = max(watcher.Interval(), 3*time.Since(began))
+		t.step(func(now time.Time) {
+			t.blind = t.blind || errors.Is(err, shard.ErrBlind)
+			t.machine.Waiting(t.number, t.waits(now, locks))
+			watching = t.longest(now) > 0
 			t.watching = watching
 		})
-		if pause = watcher.Interval(); blind {
-			pause = blindInterval
-		}
 	}
 }
 
-func (t *tenure) anyPatient() bool {
-	for _, r := range t.rounds {
-		if r.patient {
-			return true
+func (t *tenure) longest(now time.Time) (longest time.Duration) {
+	for l := range t.lockers {
+		if !l.since.IsZero() {
+			longest = max(longest, now.Sub(l.since), 1)
 		}
 	}
-	return false
+	return longest
 }
 
-// everyPair assumes the worst. An intent that is aborted for it only runs again.
-func (t *tenure) everyPair() (locks []shard.LockWait) {
-	for _, waiter := range t.rounds {
-		for _, holder := range t.rounds {
-			if waiter != holder {
-				locks = append(locks, shard.LockWait{Waiter: waiter.connection, Holder: holder.connection})
-			}
-		}
+// waits names the parties behind the connections.
+func (t *tenure) waits(now time.Time, locks []shard.LockWait) (waits []events.Wait) {
+	graph := lockGraph{lockers: map[uint64]*locker{}, holders: map[uint64][]uint64{}}
+	for l := range t.lockers {
+		graph.lockers[l.connection] = l
 	}
-	return locks
-}
-
-// waits names the groups behind the connections. A group that waits for an
-// outsider also waits for whatever that one waits for.
-func (t *tenure) waits(locks []shard.LockWait) (waits []events.Wait) {
-	groups := map[uint64]events.Position{}
-	for id, r := range t.rounds {
-		groups[r.connection] = id.GTID
-	}
-	delete(groups, 0)
-	holders := map[uint64][]uint64{}
+	delete(graph.lockers, 0)
 	for _, lock := range locks {
-		holders[lock.Waiter] = append(holders[lock.Waiter], lock.Holder)
+		graph.holders[lock.Waiter] = append(graph.holders[lock.Waiter], lock.Holder)
 	}
-	for id, r := range t.rounds {
-		if !r.patient || r.connection == 0 {
-			continue
-		}
-		seen := map[uint64]bool{r.connection: true}
-		for queue := slices.Clone(holders[r.connection]); len(queue) > 0; queue = queue[1:] {
-			switch holder := queue[0]; {
-			case seen[holder]:
-			case groups[holder] != 0:
-				waits = append(waits, events.Wait{Waiter: id.GTID, Holder: groups[holder]})
-			case holder == 0:
-				waits = append(waits, events.Wait{Waiter: id.GTID, Outsider: "a prepared XA transaction"})
-			default:
-				waits = append(waits, events.Wait{Waiter: id.GTID, Outsider: fmt.Sprintf("MySQL connection %d", holder)})
-				queue = append(queue, holders[holder]...)
-			}
-			seen[queue[0]] = true
+	for _, l := range graph.lockers {
+		switch {
+		case l.since.IsZero():
+		case !t.blind:
+			waits = append(waits, graph.waitsOf(l)...)
+		case now.Sub(l.since) > blindWait:
+			waits = append(waits, graph.worstWaitsOf(l)...)
 		}
 	}
 	slices.SortFunc(waits, func(a, b events.Wait) int {
-		return cmp.Or(cmp.Compare(a.Waiter, b.Waiter), cmp.Compare(a.Holder, b.Holder), cmp.Compare(a.Outsider, b.Outsider))
+		return cmp.Or(a.Waiter.Compare(b.Waiter), a.Holder.Compare(b.Holder), cmp.Compare(a.Outsider, b.Outsider))
 	})
+	return waits
+}
+
+// lockGraph has, by connection, who that is and whom it waits for.
+type lockGraph struct {
+	lockers map[uint64]*locker
+	holders map[uint64][]uint64
+}
+
+// waitsOf follows a locker's waits to their ends. It leaves out the interactive
+// transactions in between: they wait here, so a cycle cannot leave by them.
+func (g lockGraph) waitsOf(l *locker) (waits []events.Wait) {
+	seen := map[uint64]bool{l.connection: true}
+	for queue := []uint64{l.connection}; len(queue) > 0; queue = queue[1:] {
+		for _, connection := range g.holders[queue[0]] {
+			if seen[connection] {
+				continue
+			}
+			seen[connection], queue, l.waited = true, append(queue, connection), true
+			holder := g.lockers[connection]
+			l.heldUp = l.heldUp || holder != nil
+			switch {
+			case connection == 0:
+				waits = append(waits, events.Wait{Waiter: l.party, Outsider: "a prepared XA transaction"})
+			case holder == nil:
+				waits = append(waits, events.Wait{Waiter: l.party, Outsider: fmt.Sprintf("MySQL connection %d", connection)})
+			case holder.party.GTID != 0 || g.holders[connection] == nil:
+				waits = append(waits, events.Wait{Waiter: l.party, Holder: holder.party})
+			}
+		}
+	}
+	return waits
+}
+
+// worstWaitsOf takes a locker to wait for all others. Whoever is aborted for that can run again.
+func (g lockGraph) worstWaitsOf(l *locker) (waits []events.Wait) {
+	for _, holder := range g.lockers {
+		if holder != l {
+			waits = append(waits, events.Wait{Waiter: l.party, Holder: holder.party})
+		}
+	}
 	return waits
 }

@@ -37,6 +37,22 @@ func (a Attempt) Members() iter.Seq[Member] {
 	}
 }
 
+// Member gives one intent of the group.
+func (a Attempt) Member(intent int) Member {
+	m := Member{Exclusion: events.Exclusion{Intent: intent}, Transaction: &a.Spec.Transactions[intent]}
+	if i, found := slices.BinarySearchFunc(a.Plan, intent, func(x events.Exclusion, want int) int { return x.Intent - want }); found {
+		m.Exclusion = a.Plan[i]
+	}
+	return m
+}
+
+// Touches reports whether one of the group's transactions involves a shard.
+func (a Attempt) Touches(intent int, shard string) bool {
+	txn := &a.Spec.Transactions[intent]
+	return txn.Home == shard || slices.Contains(a.Spec.Shards, shard) ||
+		slices.ContainsFunc(txn.Statements, func(s events.Statement) bool { return s.Shard == shard })
+}
+
 // Runs reports whether a commit of the round commits the intent.
 func (m Member) Runs() bool { return m.Fate == 0 }
 

@@ -30,17 +30,17 @@ func (m *Machine) answer(e *entry, a Answer) {
 }
 
 func (m *Machine) answerStored(e *entry, stored *events.Stored) {
-	a := Answer{Outcome: projector.StoredOutcome(&e.Transaction, stored)}
+	a := Answer{Outcome: projector.StoredOutcome(&e.Transaction, stored), Private: e.Interactive}
 	if a.Outcome.State == events.StateCommitted {
 		a.Earlier = stored
 	}
 	m.answer(e, a)
 }
 
-// settled reports whether every shard has the commit that wrote a home row.
+// settled reports whether all of its shards have the commit that wrote a home row.
 func (m *Machine) settled(stored *events.Stored) bool {
 	f := m.flights[stored.Round.GTID]
-	return stored.Round.GTID.Seq() <= m.state.Seq && (f == nil || f.finished)
+	return stored.Round.GTID.Seq() <= m.state.Seq && (f == nil || f.hasAll(stored.Intent))
 }
 
 // sweep answers the callers that have waited long enough, or that wait for an
@@ -51,39 +51,41 @@ func (m *Machine) sweep() {
 	}
 	m.swept = m.now
 	failed := m.failed()
-	m.answerWaiting(func(e *entry) (events.Outcome, bool) {
+	m.answerWaiting(func(e *entry) (Answer, bool) {
 		if outcome, ok := failed[e.Transaction.Digest]; ok {
-			return outcome, true
+			return Answer{Outcome: outcome}, true
 		}
-		if m.now.Sub(e.asked) < patience {
-			return events.Outcome{}, false
+		if a, ok := m.lateCommit(e); ok || m.now.Sub(e.asked) < patience {
+			return a, ok
 		}
-		return m.unfinished(e), true
+		return Answer{Outcome: m.unfinished(e)}, true
 	})
 }
 
 // Leave tells every caller to ask again.
 func (m *Machine) Leave() {
-	m.answerWaiting(func(e *entry) (events.Outcome, bool) {
-		return pending(e.Transaction.ID, &events.Error{Code: events.CodeUnavailable, Message: "the coordinator is stopping"}), true
+	m.answerWaiting(func(e *entry) (Answer, bool) {
+		return Answer{Outcome: pending(e.Transaction.ID, &events.Error{Code: events.CodeUnavailable, Message: "the coordinator is stopping"})}, true
 	})
 	m.queue.waiting = nil
 	m.flushReleases()
 }
 
-func (m *Machine) answerWaiting(outcomeOf func(*entry) (events.Outcome, bool)) {
-	due := map[events.Digest]events.Outcome{}
+func (m *Machine) answerWaiting(answerOf func(*entry) (Answer, bool)) {
+	due := map[events.Digest]Answer{}
 	for digest, e := range m.queue.entries {
 		if len(e.callers) == 0 {
 			continue
 		}
-		if outcome, ok := outcomeOf(e); ok {
-			due[digest] = outcome
+		if a, ok := answerOf(e); ok {
+			due[digest] = a
 		}
 	}
 	// Sorted, so that a seed replays the same run.
 	for _, digest := range slices.SortedFunc(maps.Keys(due), func(a, b events.Digest) int { return slices.Compare(a[:], b[:]) }) {
-		m.out.Answers = append(m.out.Answers, Answer{Outcome: due[digest], Callers: m.queue.takeCallers(m.queue.entries[digest])})
+		a := due[digest]
+		a.Callers = m.queue.takeCallers(m.queue.entries[digest])
+		m.out.Answers = append(m.out.Answers, a)
 	}
 }
 
@@ -117,10 +119,16 @@ func (m *Machine) firstUnavailable(shards []string) *events.Error {
 	return nil
 }
 
-// failure is what a shard that cannot apply the group says, or nil.
-func (m *Machine) failure(gtid events.Position) *events.Error {
+// failure is why a committed transaction needs an operator, or nil: a shard has
+// lost its group, or has failed before it applied that.
+func (m *Machine) failure(gtid events.Position, intent int) *events.Error {
+	flight := m.flights[gtid]
 	for _, shard := range m.state.Shards() {
-		if f := shard.Failure; f != nil && f.GTID == gtid {
+		f := shard.Failure
+		if f == nil || flight == nil && f.GTID != gtid {
+			continue
+		}
+		if flight == nil || flight.group.Committed() && flight.group.Touches(intent, f.Shard) && (f.GTID == gtid || !flight.has(f.Shard)) {
 			return &events.Error{Code: f.Code, Shard: f.Shard, Message: f.Evidence}
 		}
 	}
@@ -129,14 +137,13 @@ func (m *Machine) failure(gtid events.Position) *events.Error {
 
 // failed gives the outcomes of the intents in open groups that need an operator.
 func (m *Machine) failed() map[events.Digest]events.Outcome {
+	if !slices.ContainsFunc(m.state.Shards(), func(s events.ShardState) bool { return s.Failure != nil }) {
+		return nil
+	}
 	outcomes := map[events.Digest]events.Outcome{}
-	for _, shard := range m.state.Shards() {
-		if shard.Failure == nil || m.state.Group(shard.Failure.GTID) == nil {
-			continue
-		}
-		why := m.failure(shard.Failure.GTID)
-		for member := range m.state.Group(shard.Failure.GTID).Members() {
-			if member.Ends() {
+	for _, g := range m.state.Groups() {
+		for member := range g.Members() {
+			if why := m.failure(g.GTID(), member.Intent); why != nil && member.Ends() {
 				outcomes[member.Transaction.Digest] = events.Outcome{ID: member.Transaction.ID, State: events.StateFailed, Error: why}
 			}
 		}

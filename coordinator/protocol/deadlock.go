@@ -3,29 +3,51 @@ package protocol
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/projector"
 )
 
-// breakDeadlocks aborts the youngest group of each cycle of waits. No server
+// victimMemory outlasts the heartbeats that still show a victim's waits.
+const victimMemory = time.Second
+
+// breakDeadlocks aborts the youngest party of each cycle of waits. No server
 // sees a cycle that spans shards. The oldest is never a victim, so all end.
 func (m *Machine) breakDeadlocks() {
+	maps.DeleteFunc(m.victims, func(_ events.Key, at time.Time) bool { return m.now.Sub(at) > victimMemory })
 	waits := waitGraph{}
 	for _, shard := range m.state.Shards() {
 		for _, w := range m.latest(shard.Name).Waits {
-			if m.undecided(w.Waiter) && m.undecided(w.Holder) {
+			if m.contends(w.Waiter) && m.contends(w.Holder) {
 				waits[w.Waiter] = append(waits[w.Waiter], w.Holder)
 			}
 		}
 	}
-	for _, gtid := range slices.Sorted(maps.Keys(waits)) {
-		if waits.reaches(gtid, gtid, map[events.Position]bool{}) {
-			f := m.flights[gtid]
-			m.decide(f, f.group.Abort("deadlock across shards"))
-			delete(waits, gtid)
+	for _, party := range slices.SortedFunc(maps.Keys(waits), events.Party.Compare) {
+		if !waits.reaches(party, party, map[events.Party]bool{}) {
+			continue
+		}
+		delete(waits, party)
+		if f := m.flights[party.GTID]; f != nil {
+			m.decide(f, f.group.Abort(Deadlock))
+		} else {
+			m.victims[party.Key] = m.now
+			m.out.Victims = append(m.out.Victims, party.Key)
 		}
 	}
+}
+
+// Deadlock is the reason for a victim's abort.
+const Deadlock = "deadlock across shards"
+
+// contends reports whether a party will keep its locks until its waits end.
+func (m *Machine) contends(p events.Party) bool {
+	if p.GTID != 0 {
+		return m.undecided(p.GTID)
+	}
+	_, chosen := m.victims[p.Key]
+	return p.Key != events.Key{} && !chosen
 }
 
 // giveWay makes a slow intent that has lost twice wait for those that it may
@@ -51,16 +73,16 @@ func (m *Machine) undecided(gtid events.Position) bool {
 	return f != nil && !f.decided && !f.group.Committed()
 }
 
-// waitGraph has, for each group, those that it waits for.
-type waitGraph map[events.Position][]events.Position
+// waitGraph has, for each party, those that it waits for.
+type waitGraph map[events.Party][]events.Party
 
-// reaches reports whether from waits for young, through groups older than it.
-func (w waitGraph) reaches(from, young events.Position, seen map[events.Position]bool) bool {
+// reaches reports whether from waits for young, through parties older than it.
+func (w waitGraph) reaches(from, young events.Party, seen map[events.Party]bool) bool {
 	for _, next := range w[from] {
 		if next == young {
 			return true
 		}
-		if next < young && !seen[next] {
+		if next.Compare(young) < 0 && !seen[next] {
 			if seen[next] = true; w.reaches(next, young, seen) {
 				return true
 			}

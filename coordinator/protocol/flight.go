@@ -13,7 +13,7 @@ type flight struct {
 	group *projector.Group // nil until the group is read from the log
 	own   bool
 	lane  events.Lane
-	// entries are an own group's intents, in its order, until they are answered.
+	// entries are an own group's intents, in its order; each is nil once it has left.
 	entries []*entry
 
 	// began is when this coordinator saw the round open, and due when it first
@@ -90,15 +90,24 @@ func (m *Machine) applied(f *flight) {
 	}
 }
 
+// has reports whether a shard is known to have applied the group.
+func (f *flight) has(shard string) bool {
+	return f.group.Part(shard).Applied || slices.Contains(f.hinted, shard)
+}
+
+// hasAll reports whether each shard of one of the group's transactions has applied it.
+func (f *flight) hasAll(intent int) bool {
+	return f.finished || f.group.Committed() &&
+		!slices.ContainsFunc(f.group.Parts, func(p projector.Part) bool { return !f.has(p.Shard) && f.group.Touches(intent, p.Shard) })
+}
+
 // finishIfApplied answers the callers once every shard has the commit.
 func (m *Machine) finishIfApplied(f *flight) {
-	if f.finished || !f.group.Committed() {
+	if f.finished || !f.group.Committed() || slices.ContainsFunc(f.group.Parts, func(p projector.Part) bool { return !f.has(p.Shard) }) {
 		return
 	}
-	for _, part := range f.group.Parts {
-		if !part.Applied && !slices.Contains(f.hinted, part.Shard) {
-			return
-		}
+	if f.own && f.lane == events.SoloLane && f.entries[0] != nil {
+		m.slow.learn(m.now, f.entries[0], f.group)
 	}
 	m.queue.retry(m.finish(f))
 }
@@ -109,6 +118,10 @@ func (m *Machine) aborted(f *flight, cause events.Event) {
 	split := decided && d.Verdict == events.Split
 	isolating := slices.ContainsFunc(f.group.Plan, func(x events.Exclusion) bool { return x.Fate == events.FateIsolated })
 	again := m.finish(f)
+	if f.lane == events.SessionLane {
+		m.sessionAborted(f.group, again, cause)
+		again = nil
+	}
 	for _, e := range again {
 		if split {
 			e.limit = max(size/2, 1)
@@ -135,9 +148,18 @@ func (m *Machine) finish(f *flight) (again []*entry) {
 	if f.lane == events.SoloLane {
 		m.solos--
 	}
+	return m.dismiss(f)
+}
+
+// dismiss lets go of the entries whose shards have all applied, so that a shard
+// that is down holds up no intent but its own.
+func (m *Machine) dismiss(f *flight) (again []*entry) {
 	for member := range f.group.Members() {
 		e := f.entries[member.Intent]
-		e.flight = nil
+		if e == nil || !f.hasAll(member.Intent) {
+			continue
+		}
+		e.flight, f.entries[member.Intent] = nil, nil
 		m.free(e.Transaction.ID)
 		outcome, ended := f.group.Outcome(member)
 		switch {
@@ -153,7 +175,6 @@ func (m *Machine) finish(f *flight) (again []*entry) {
 			m.queue.park(e)
 		}
 	}
-	f.entries = nil
 	return again
 }
 

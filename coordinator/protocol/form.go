@@ -16,7 +16,9 @@ const (
 )
 
 // maxSolos is how many intents a coordinator runs in lanes of their own.
-const maxSolos = 32
+const maxSolos = 64
+
+const logIsFull = "the log is nearly full; free disk space, raise nats.max_log_size or lower retention.log"
 
 // Submit takes a request. One for an intent that is under way joins it.
 func (m *Machine) Submit(now time.Time, r *Request) {
@@ -27,7 +29,7 @@ func (m *Machine) Submit(now time.Time, r *Request) {
 		m.refuse(r, "the coordinator's queue is full")
 		return
 	case e == nil && m.logFull:
-		m.refuse(r, "the log is nearly full; free disk space, raise nats.max_log_size or lower retention.log")
+		m.refuse(r, logIsFull)
 		return
 	case e == nil:
 		e = m.queue.add(r)
@@ -51,34 +53,36 @@ func (m *Machine) form() {
 		return
 	}
 	var group draft
+	var passed []*entry
 	up := map[string]bool{}
 	taken := 0
-fill:
 	for _, e := range m.queue.waiting {
-		switch {
-		case !m.canRun(e, up):
+		if alone := e.solo || m.slow.has(e); !m.canRun(e, alone, up) {
 			m.park(e)
-		case e.solo:
-			m.busy[e.Transaction.ID]++
+		} else if alone {
 			m.solos++
-			m.send(events.SoloLane, []*entry{e})
-		case group.add(e):
 			m.busy[e.Transaction.ID]++
-		default:
-			break fill
+			m.send(events.SoloLane, []*entry{e})
+		} else if len(group.entries) > 0 && group.entries[0].OnePhase != e.OnePhase {
+			passed = append(passed, e)
+		} else if group.add(e) {
+			m.busy[e.Transaction.ID]++
+		} else {
+			break
 		}
 		taken++
 	}
 	clear(m.queue.waiting[:taken])
 	m.queue.waiting = m.queue.waiting[taken:]
+	m.queue.retry(passed)
 	if len(group.entries) > 0 {
 		m.leading = m.send(events.MainLane, group.entries)
 	}
 }
 
 // canRun reports whether an entry may join a group now; up caches the shards' health.
-func (m *Machine) canRun(e *entry, up map[string]bool) bool {
-	if e.stored != nil || m.now.Before(e.retryAt) || m.busy[e.Transaction.ID] > 0 || e.solo && m.solos >= maxSolos ||
+func (m *Machine) canRun(e *entry, alone bool, up map[string]bool) bool {
+	if e.stored != nil || m.now.Before(e.retryAt) || m.busy[e.Transaction.ID] > 0 || alone && m.solos >= maxSolos ||
 		slices.ContainsFunc(e.rivals, m.undecided) {
 		return false
 	}
@@ -134,11 +138,17 @@ func (m *Machine) send(lane events.Lane, entries []*entry) *flight {
 	group := &events.Group{
 		Ref: m.lastRef, Lane: lane, Clock: m.now.UnixMicro(), Seed: m.config.Rand.Uint64(),
 		Transactions: make([]events.Transaction, len(entries)),
+		// A snapshot waits for one-phase groups, so none may be slow.
+		OnePhase: entries[0].OnePhase && lane != events.SoloLane,
+	}
+	if lane == events.SessionLane {
+		group.Shards, group.Named = entries[0].Shards, entries[0].Named
+		m.busy[entries[0].Transaction.ID]++
 	}
 	for i, e := range entries {
 		e.flight, group.Transactions[i] = f, e.Transaction
-		if !e.NotAfter.IsZero() && m.now.After(e.NotAfter) {
-			group.Plan = append(group.Plan, events.Exclusion{Intent: i, Fate: events.FateAborted, Error: expired(e.NotAfter)})
+		if why := m.foregone(e); why != nil {
+			group.Plan = append(group.Plan, events.Exclusion{Intent: i, Fate: events.FateAborted, Error: why})
 		}
 	}
 	m.sent[group.Ref] = f
@@ -146,6 +156,10 @@ func (m *Machine) send(lane events.Lane, entries []*entry) *flight {
 	return f
 }
 
-func expired(notAfter time.Time) *events.Error {
-	return &events.Error{Code: events.CodeExpired, Message: "not begun by " + notAfter.UTC().Format(time.RFC3339Nano)}
+// foregone is why an entry is aborted without running, or nil.
+func (m *Machine) foregone(e *entry) *events.Error {
+	if !e.NotAfter.IsZero() && m.now.After(e.NotAfter) {
+		return &events.Error{Code: events.CodeExpired, Message: "not begun by " + e.NotAfter.UTC().Format(time.RFC3339Nano)}
+	}
+	return e.Abort
 }

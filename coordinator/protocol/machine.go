@@ -38,6 +38,13 @@ type Request struct {
 	// Size is the length of the intent's JSON.
 	Size   int
 	Caller Caller
+	// OnePhase asks for that way of committing.
+	OnePhase bool
+	// Interactive says that it comes from the gateway. If Abort is set, it only records that.
+	Interactive bool
+	Abort       *events.Error
+	// Named is as in events.Group.
+	Named bool
 }
 
 // Caller is where an answer goes.
@@ -46,20 +53,29 @@ type Caller struct {
 	// Queued says that the intent came from the intents stream, and that Reply
 	// takes its acknowledgement.
 	Queued bool
+	// Local, if not zero, names a caller in the coordinator's own process.
+	Local uint64
 }
 
-// Answer is an outcome to send to its callers, and to publish unless pending.
+// Answer is an outcome to send to its callers, and to publish unless pending or Private.
 type Answer struct {
 	Outcome events.Outcome
 	Callers []Caller
 	// Earlier, if set, says where the log has the results that Outcome lacks.
 	Earlier *events.Stored
+	Private bool
+	// Unapplied says that a shard has yet to apply the commit.
+	Unapplied bool
 }
 
 // Effects is what the machine wants done. Answers go out before Append.
 type Effects struct {
 	Answers []Answer
 	Append  []events.Event
+	// Viewing has the readers whose Snapshot has just been read from the log.
+	Viewing []events.Key
+	// Victims has the interactive transactions, of any gateway, that must end to break a deadlock.
+	Victims []events.Key
 }
 
 // Machine is one coordinator's state.
@@ -83,6 +99,13 @@ type Machine struct {
 	logFull  bool
 	swept    time.Time
 	unsaved  unsaved
+	slow     slowShapes
+	offers   projector.Offers
+	// victims has the interactive transactions that were lately chosen, and when.
+	victims map[events.Key]time.Time
+	// readers wait for the Snapshot that is on its way to the log, if snapping.
+	readers  []events.Key
+	snapping bool
 }
 
 // New makes a coordinator.
@@ -90,7 +113,7 @@ func New(now time.Time, config Config) *Machine {
 	m := &Machine{
 		config: config, state: projector.Restore(config.Origin), pulse: projector.NewPulse(now), now: now,
 		queue: newQueue(), sent: map[uint64]*flight{}, flights: map[events.Position]*flight{}, busy: map[string]int{},
-		unsaved: unsaved{since: now},
+		unsaved: unsaved{since: now}, slow: slowShapes{}, offers: projector.Offers{}, victims: map[events.Key]time.Time{},
 	}
 	for _, g := range m.state.Groups() {
 		m.opened(g)
@@ -148,6 +171,11 @@ func (m *Machine) changed(c projector.Change) {
 		m.forget(m.flights[c.Group.GTID()])
 	case projector.TakenOver:
 		m.pulse.Expect(m.now, m.state.Shard(c.Shard))
+	case projector.Snapped:
+		if c.Record.Writer == m.config.Writer {
+			m.out.Viewing = append(m.out.Viewing, c.Record.Event.(*events.Snapshot).Readers...)
+			m.snap()
+		}
 	case projector.Checkpointed:
 		m.unsaved = unsaved{since: m.now}
 	}
@@ -160,6 +188,7 @@ func (m *Machine) Hear(now time.Time, beat *events.Beat) {
 	for _, gtid := range beat.Applied {
 		if f := m.flights[gtid]; f != nil {
 			f.hinted = append(f.hinted, beat.Shard)
+			m.decideOnOffers(f)
 			m.finishIfApplied(f)
 		}
 	}
@@ -179,6 +208,8 @@ func (m *Machine) Tick(now time.Time) {
 	for _, g := range m.state.Groups() {
 		m.resolve(m.flights[g.GTID()])
 	}
+	m.offers.Prune(m.state)
+	m.slow.expire(now)
 	m.queue.unpark()
 	m.flushReleases()
 	m.checkpointIfDue()

@@ -53,11 +53,17 @@ type queue struct {
 func newQueue() queue { return queue{entries: map[events.Digest]*entry{}} }
 
 func (q *queue) add(r *Request) *entry {
+	e := q.hold(r)
+	q.waiting = append(q.waiting, e)
+	return e
+}
+
+// hold makes an entry that does not wait for a turn.
+func (q *queue) hold(r *Request) *entry {
 	e := &entry{Request: *r, limit: maxGroupIntents}
 	q.entries[r.Transaction.Digest] = e
 	q.load.count++
 	q.load.bytes += r.Size
-	q.waiting = append(q.waiting, e)
 	return e
 }
 

@@ -18,6 +18,9 @@ const (
 func (m *Machine) resolve(f *flight) {
 	switch g := f.group; {
 	case g.Committed():
+		if f.own && !f.finished && m.now.Sub(f.began) >= ownerGrace {
+			m.queue.retry(m.dismiss(f))
+		}
 		if g.Applied() && !f.releasing && m.overdue(f) {
 			m.publishOrphan(f)
 		}

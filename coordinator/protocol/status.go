@@ -33,10 +33,10 @@ func (m *Machine) Knows(id string) (outcome events.Outcome, known bool) {
 }
 
 func (m *Machine) decided(g *projector.Group, member projector.Member) events.Outcome {
-	if why := m.failure(g.GTID()); why != nil {
+	if why := m.failure(g.GTID(), member.Intent); why != nil {
 		return events.Outcome{ID: member.Transaction.ID, State: events.StateFailed, Error: why}
 	}
-	if !m.flights[g.GTID()].finished {
+	if !m.flights[g.GTID()].hasAll(member.Intent) {
 		return m.underWay(member.Transaction.ID, g)
 	}
 	outcome, _ := g.Outcome(member)
@@ -54,7 +54,7 @@ func (m *Machine) underWay(id string, g *projector.Group) events.Outcome {
 
 // Settle gives the outcome, without results, of an id that has a home row.
 func (m *Machine) Settle(id string, stored *events.Stored) events.Outcome {
-	if why := m.failure(stored.Round.GTID); why != nil {
+	if why := m.failure(stored.Round.GTID, stored.Intent); why != nil {
 		return events.Outcome{ID: id, State: events.StateFailed, Error: why}
 	}
 	if m.settled(stored) {

@@ -15,7 +15,7 @@ func Check(in *events.Intent) *events.Error {
 		s := &in.Statements[i]
 		st, args, err := Lift(s)
 		if err == nil {
-			err = st.checkArgs(args)
+			err = st.CheckArgs(args)
 		}
 		if err == nil {
 			continue
@@ -29,7 +29,8 @@ func Check(in *events.Intent) *events.Error {
 	return nil
 }
 
-func (s *Statement) checkArgs(args []events.Value) error {
+// CheckArgs says why args do not fit the statement, if so.
+func (s *Statement) CheckArgs(args []events.Value) error {
 	if len(args) != s.Params {
 		return fmt.Errorf("the SQL has %d ? marks, but there are %d arguments", s.Params, len(args))
 	}

@@ -38,7 +38,7 @@ func (b *bank) blocked(waits <-chan events.Wait, groups int) {
 		select {
 		case wait := <-waits:
 			if wait.Outsider != "" {
-				seen[wait.Waiter] = true
+				seen[wait.Waiter.GTID] = true
 			}
 		case <-b.ctx.Done():
 			b.t.Fatal("too few groups wait for an outsider")

@@ -127,7 +127,7 @@ func TestAKilledPreparedConnectionKeepsItsTurn(t *testing.T) {
 		b.blocked(waits, 1)
 		rival := b.client.Start(b.ctx, lockstep.NewIntent("", credit("b", 1, 10), lockstep.SQL("b", "SELECT balance FROM account WHERE id = 1")))
 		for wait := range waits {
-			if wait.Holder != 0 {
+			if wait.Holder.GTID != 0 {
 				break
 			}
 		}

@@ -38,7 +38,7 @@ func (j *judge) insert(st *admit.Statement, t *table) error {
 	}
 	if c := t.autoIncrement(); c != nil && st == j.top {
 		j.ids = &ids{values: j.inserted(st.Write, t, c), keepsZero: slices.Contains(j.modes, "NO_AUTO_VALUE_ON_ZERO")}
-		if j.opts.SoleWriter {
+		if j.replayed {
 			j.ids.ifGenerated = j.unrepeatableIDs(st.Write, c)
 			j.ids.ifMixed = unrepeatable(fmt.Sprintf("ids of %q that are neither all generated nor all plainly given", t.name),
 				"give every row's id as a whole number or an argument, or give none")

@@ -15,6 +15,8 @@ type judge struct {
 	verdict
 	find       func(key) *object
 	trustsText bool
+	// replayed says that a replay must be able to repeat the statement.
+	replayed bool
 
 	top *admit.Statement
 	// tables has every table reached so far.
@@ -25,7 +27,7 @@ type judge struct {
 }
 
 func (c *Catalog) newJudge(find func(key) *object, trustsText bool) *judge {
-	return &judge{Catalog: c, find: find, trustsText: trustsText, seen: map[*object]bool{}, fired: map[*trigger]bool{}}
+	return &judge{Catalog: c, find: find, trustsText: trustsText, replayed: c.opts.SoleWriter, seen: map[*object]bool{}, fired: map[*trigger]bool{}}
 }
 
 func (j *judge) decide(st *admit.Statement) *verdict {
@@ -146,7 +148,7 @@ func (j *judge) calls(names []string) error {
 			return fmt.Errorf("%s is not allowed: %s", call, why)
 		case name == "last_insert_id":
 			j.traits.SeesLastInsertID = true
-		case j.opts.SoleWriter && (admit.Volatile(name) || name == "rand"):
+		case j.replayed && (admit.Volatile(name) || name == "rand"):
 			return unrepeatable(call, passValue)
 		}
 	}
@@ -163,6 +165,8 @@ func within(what, name string, err error) error {
 
 const passValue = "pass the value as an argument"
 
+var errUnrepeatable = errors.New("a replay after a crash could not repeat")
+
 func unrepeatable(what, wayRound string) error {
-	return fmt.Errorf("a replay after a crash could not repeat %s; %s, or turn sole_writer off", what, wayRound)
+	return fmt.Errorf("%w %s; %s, or turn sole_writer off", errUnrepeatable, what, wayRound)
 }

@@ -12,9 +12,8 @@ import (
 // load locks and reads an object.
 func (p *pinning) load(k key) *object {
 	o := p.describe(k)
-	results, err := p.q.Query(strings.Join(slices.Concat(o.locks, o.shows), ";"))
+	results, err := p.show(o)
 	if err == nil {
-		results = results[len(o.locks):]
 		if o.version = o.digest(results); o.tripwire != "" {
 			o.locks = nil
 		}
@@ -22,6 +21,19 @@ func (p *pinning) load(k key) *object {
 	}
 	o.err = err
 	return p.keepObject(o)
+}
+
+func (p *pinning) show(o *object) ([]resultSet, error) {
+	if p.aside == nil || !o.isOfWrite() {
+		results, err := p.q.Query(strings.Join(slices.Concat(o.locks, o.shows), ";"))
+		return results[min(len(o.locks), len(results)):], err
+	}
+	if _, err := p.q.Query(strings.Join(o.locks, ";")); err != nil {
+		return nil, err
+	}
+	// USE makes the connection see privileges that were granted since it began.
+	results, err := p.aside.Query("USE " + quoteName(p.opts.Schema) + ";" + strings.Join(o.shows, ";"))
+	return results[min(1, len(results)):], err
 }
 
 // describe says how to lock and show an object.

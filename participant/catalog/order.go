@@ -13,7 +13,7 @@ const orderByKey = "add ORDER BY with all the columns of a unique key that has n
 // differently. The server may find the rows in another order then.
 func (j *judge) repeatable(st *admit.Statement) error {
 	switch {
-	case !j.opts.SoleWriter:
+	case !j.replayed:
 		return nil
 	case st.Volatile != "":
 		return unrepeatable(st.Volatile, passValue)

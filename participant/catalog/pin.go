@@ -20,14 +20,18 @@ import (
 // A missing table or privilege only has Admit refuse the statements concerned.
 // After an error, which may be a deadlock with DDL, the transaction is of no use.
 func (c *Catalog) Pin(q Querier, begin string, stmts []*admit.Statement) (*View, error) {
-	verdicts := c.cachedVerdicts(stmts)
+	return (&pinning{Catalog: c, q: q, held: map[key]*object{}}).pin(begin, stmts)
+}
+
+func (p *pinning) pin(begin string, stmts []*admit.Statement) (*View, error) {
+	verdicts := p.cachedVerdicts(stmts)
 	for st, v := range verdicts {
 		if v == nil {
-			verdicts[st] = c.judge(st, c.cachedObject)
+			verdicts[st] = p.judge(st, p.cachedObject)
 		}
 	}
-	p := &pinning{Catalog: c, q: q, held: map[key]*object{}}
-	if err := p.confirm(begin, c.expected(verdicts)); err != nil {
+	unheld := slices.DeleteFunc(p.expected(verdicts), func(o *object) bool { return p.held[o.key] != nil })
+	if err := p.confirm(begin, unheld); err != nil {
 		return nil, err
 	}
 	for {
@@ -45,6 +49,8 @@ func (c *Catalog) Pin(q Querier, begin string, stmts []*admit.Statement) (*View,
 type pinning struct {
 	*Catalog
 	q Querier
+	// aside, if set, reads information_schema.
+	aside Querier
 	// held has the objects that are locked and known to be current.
 	held map[key]*object
 }
@@ -66,7 +72,12 @@ func (c *Catalog) expected(verdicts map[*admit.Statement]*verdict) []*object {
 
 // confirm begins the transaction, and holds those of the objects that have not changed.
 func (p *pinning) confirm(begin string, objects []*object) error {
-	query := []string{begin}
+	var query []string
+	if begin != "" {
+		query = append(query, begin)
+	} else if len(objects) == 0 {
+		return nil
+	}
 	if p.opts.MariaDB {
 		// Until a transaction is under way, MariaDB drops metadata locks after each statement.
 		query = append(query, "IF NOT @@in_transaction THEN START TRANSACTION; END IF")

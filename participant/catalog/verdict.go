@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/lockstep/lockstep/events"
@@ -22,6 +23,8 @@ type verdict struct {
 	// equals many strings. If one is not, untrusting applies instead.
 	textParams []int32
 	untrusting *verdict
+	// lax, if err is only that a replay could not repeat it, applies where there will be none.
+	lax *verdict
 }
 
 // judge gives the verdict on a statement, from the objects that find has.
@@ -30,6 +33,12 @@ func (c *Catalog) judge(st *admit.Statement, find func(key) *object) *verdict {
 	if len(v.textParams) > 0 && v.err == nil {
 		v.untrusting = c.newJudge(find, false).decide(st)
 		v.uses, v.missing = append(v.uses, v.untrusting.uses...), append(v.missing, v.untrusting.missing...)
+	}
+	if errors.Is(v.err, errUnrepeatable) {
+		j := c.newJudge(find, true)
+		j.replayed = false
+		v.lax = j.decide(st)
+		v.uses, v.missing = append(v.uses, v.lax.uses...), append(v.missing, v.lax.missing...)
 	}
 	if len(v.missing) == 0 {
 		c.keepVerdict(st, v)

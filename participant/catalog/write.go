@@ -23,7 +23,7 @@ func (c change) fires(event string) bool {
 // write follows a statement's writes. Its tables have been judged already.
 func (j *judge) write(st *admit.Statement) error {
 	w := st.Write
-	if j.opts.SoleWriter && st != j.top {
+	if j.replayed && st != j.top {
 		return unrepeatable("a write from stored code", "make it a statement of the intent")
 	}
 	if !j.top.MayWrite() {
@@ -39,7 +39,7 @@ func (j *judge) write(st *admit.Statement) error {
 		o := j.use(kindRelation, w.Scan.Sources[target].Table.Name)
 		var err error
 		switch {
-		case o.view != nil && j.opts.SoleWriter:
+		case o.view != nil && j.replayed:
 			err = unrepeatable(fmt.Sprintf("a write through view %q", o.name), "write to its table")
 		case o.view != nil:
 			c.updates = len(w.Sets) > 0
@@ -87,7 +87,7 @@ func (j *judge) writeTable(st *admit.Statement, target int, t *table, c change) 
 			return err
 		}
 	}
-	if !j.opts.SoleWriter {
+	if !j.replayed {
 		return nil
 	}
 	if len(t.parents) > 0 && (c.inserts || t.changesKey(c.assigned, false)) {
@@ -107,7 +107,7 @@ func (j *judge) triggers(t *table, c change) error {
 		switch {
 		case !c.fires(trigger.event) || j.fired[trigger]:
 			continue
-		case j.opts.SoleWriter:
+		case j.replayed:
 			return unrepeatable(fmt.Sprintf("trigger %q of table %q", trigger.name, t.name), "drop it and do its work in the intent")
 		case trigger.err != nil:
 			return within("trigger", trigger.name, trigger.err)
@@ -153,7 +153,7 @@ func (j *judge) cascade(t *table, c change, reached *[]step) error {
 
 func (j *judge) follow(schema string, s step, reached *[]step) error {
 	writes := s.deletes || s.updates
-	if err := j.local("table", schema, s.table); err != nil && (writes || j.opts.SoleWriter) {
+	if err := j.local("table", schema, s.table); err != nil && (writes || j.replayed) {
 		return err
 	}
 	if slices.Contains(*reached, s) {

@@ -66,7 +66,7 @@ func (e *Executor) execute(ctx context.Context, r *run) (*Transaction, *events.V
 	r.session, r.limits = session, e.limits(r)
 	txn, begin := &Transaction{session: session}, ""
 	if r.wrote && !e.Server.Config.SoleWriter {
-		txn.xid = e.Server.XID(r.attempt.Round)
+		txn.xid = e.Server.XID(events.Branch{Round: r.attempt.Round})
 		begin = "; XA START " + txn.xid
 	}
 

@@ -17,6 +17,9 @@ import (
 
 // Replay implements protocol.Shard.
 func (e *Executor) Replay(ctx context.Context, attempt projector.Attempt, vote *events.Vote) error {
+	if attempt.Spec.Lane == events.SessionLane {
+		return e.replaySteps(ctx, attempt, vote)
+	}
 	session, err := e.Server.Session(ctx, shard.Rounds)
 	if err != nil {
 		return err
@@ -33,11 +36,18 @@ func (e *Executor) Replay(ctx context.Context, attempt projector.Attempt, vote *
 		return errors.Join(err, session.Discard())
 	}
 	if evidence != "" {
-		failure := &protocol.Failure{GTID: attempt.Round.GTID, Code: events.CodeReplayMismatch, Evidence: fmt.Sprintf(
-			"the replay of round %s on shard %s differs from its vote, so another program has changed the rows or the schema: %s",
-			attempt.Round, e.Server.Name, evidence)}
-		return errors.Join(failure, session.Discard())
+		return errors.Join(e.mismatch(attempt.Round, evidence), session.Discard())
 	}
+	return e.commitReplay(session)
+}
+
+func (e *Executor) mismatch(round events.Round, evidence string) error {
+	return &protocol.Failure{GTID: round.GTID, Code: events.CodeReplayMismatch, Evidence: fmt.Sprintf(
+		"the replay of round %s on shard %s differs from its vote, so another program has changed the rows or the schema: %s",
+		round, e.Server.Name, evidence)}
+}
+
+func (e *Executor) commitReplay(session *shard.Session) error {
 	return (&Transaction{session: session}).end("COMMIT; "+settings(e.Server.SQLMode, e.Server.TimeZone), 0)
 }
 

@@ -44,10 +44,10 @@ func newRig(t testing.TB, soleWriter bool, variables, script string) *rig {
 	}
 	opened, err := shard.Open(t.Context(), shard.Options{
 		Cluster: "lockstep", Name: "a", Log: 1, Config: config.Shard{DSN: dsn, SoleWriter: soleWriter}, LockWait: time.Minute,
-	}, nil)
+	})
 	require.NoError(t, err)
 	t.Cleanup(opened.Close)
-	_, _, err = opened.Fence(t.Context(), 1, 0)
+	_, err = opened.Fence(t.Context(), 1, 0)
 	require.NoError(t, err)
 	g.Executor = &Executor{Server: opened, IntentTime: time.Minute, Began: func(events.Round, uint64) {}}
 	for _, created := range strings.Split(script, "CREATE TABLE ")[1:] {

@@ -5,7 +5,6 @@ package round
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -142,6 +141,10 @@ func (r *run) perform(ctx context.Context, begin string) error {
 	if err := r.open(begin); err != nil {
 		return err
 	}
+	return r.finish(ctx)
+}
+
+func (r *run) finish(ctx context.Context) error {
 	for steps := r.script(); ; {
 		switch err := r.play(steps); {
 		case errors.Is(err, errMiscount):
@@ -168,9 +171,8 @@ func (r *run) open(begin string) error {
 			}
 		}
 	}
-	clock := r.attempt.Spec.Clock
 	r.session.Limit(r.limits.chore, r.limits.deadline)
-	view, err := r.server.Catalog.Pin(r.session, fmt.Sprintf("SET timestamp = %d.%06d%s", clock/1e6, clock%1e6, begin), statements)
+	view, err := r.server.Catalog.Pin(r.session, setClock(r.attempt.Spec.Clock)+begin, statements)
 	if err != nil {
 		return err
 	}

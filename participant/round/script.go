@@ -44,7 +44,7 @@ func (r *run) script() []step {
 		steps = append(steps, step{kind: outcomeRows})
 	}
 	if round := r.attempt.Round; r.wrote {
-		steps = append(steps, step{sql: fmt.Sprintf("INSERT INTO %s VALUES (%d,%d)", events.TableMarkers, round.GTID, round.N)})
+		steps = append(steps, step{sql: fmt.Sprintf("INSERT INTO %s (gtid, round) VALUES (%d,%d)", events.TableMarkers, round.GTID, round.N)})
 	}
 	return r.appendTasks(steps)
 }
@@ -84,8 +84,7 @@ func (r *run) appendSettings(steps []step, t *task) []step {
 	s := t.share
 	set := func(sql string) { steps = append(steps, step{kind: setting, share: s, sql: sql}) }
 	if t.parsed.UsesRand {
-		seeds := rand.NewPCG(r.attempt.Spec.Seed, uint64(s.Intent)<<32|uint64(t.index))
-		set(fmt.Sprintf("SET rand_seed1 = %d, rand_seed2 = %d", seeds.Uint64()%maxSeed, seeds.Uint64()%maxSeed))
+		set(seedRand(r.attempt.Spec.Seed, uint64(s.Intent)<<32|uint64(t.index)))
 	}
 	// An id that is set and not drawn would pass to a later insert.
 	if voted := projector.ReportOf(r.redo, s.Intent); voted != nil {
@@ -94,6 +93,15 @@ func (r *run) appendSettings(steps []step, t *task) []step {
 		}
 	}
 	return steps
+}
+
+func setClock(clock int64) string {
+	return fmt.Sprintf("SET timestamp = %d.%06d", clock/1e6, clock%1e6)
+}
+
+func seedRand(seed, statement uint64) string {
+	seeds := rand.NewPCG(seed, statement)
+	return fmt.Sprintf("SET rand_seed1 = %d, rand_seed2 = %d", seeds.Uint64()%maxSeed, seeds.Uint64()%maxSeed)
 }
 
 // due reports whether the step has anything left to do.

@@ -46,26 +46,38 @@ func (t *Transaction) Prepare() error {
 
 // Commit commits the transaction.
 func (t *Transaction) Commit() error {
-	switch {
-	case t == nil:
+	if t == nil {
 		return errors.New("the log commits a round that the shard has rolled back")
-	case t.xid != "":
-		return t.end("XA COMMIT "+t.xid, endTime)
 	}
-	return t.end("COMMIT", endTime)
+	return t.end(t.commitSQL(), endTime)
+}
+
+func (t *Transaction) commitSQL() string {
+	switch {
+	case t.prepared:
+		return "XA COMMIT " + t.xid
+	case t.xid != "":
+		return "XA END " + t.xid + "; XA COMMIT " + t.xid + " ONE PHASE"
+	}
+	return "COMMIT"
 }
 
 // Rollback rolls the transaction back, however long that takes.
 func (t *Transaction) Rollback() error {
-	switch {
-	case t == nil:
+	if t == nil {
 		return nil
-	case t.prepared:
-		return t.end("XA ROLLBACK "+t.xid, 0)
-	case t.xid != "":
-		return t.end("XA END "+t.xid+"; XA ROLLBACK "+t.xid, 0)
 	}
-	return t.end("ROLLBACK", 0)
+	return t.end(t.rollbackSQL(), 0)
+}
+
+func (t *Transaction) rollbackSQL() string {
+	switch {
+	case t.prepared:
+		return "XA ROLLBACK " + t.xid
+	case t.xid != "":
+		return "XA END " + t.xid + "; XA ROLLBACK " + t.xid
+	}
+	return "ROLLBACK"
 }
 
 func (t *Transaction) end(sql string, limit time.Duration) error {

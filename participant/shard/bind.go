@@ -8,7 +8,6 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/lockstep/lockstep/events"
-	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/wire"
 )
 
@@ -18,7 +17,9 @@ const tableFormat = 1
 const createTables = `
 CREATE TABLE IF NOT EXISTS ` + events.TableMarkers + ` (
 	gtid BIGINT UNSIGNED NOT NULL PRIMARY KEY,
-	round INT UNSIGNED NOT NULL
+	round INT UNSIGNED NOT NULL,
+	undone BOOL NOT NULL DEFAULT FALSE,
+	binlog VARBINARY(600)
 ) ENGINE = InnoDB;
 CREATE TABLE IF NOT EXISTS ` + events.TableOutcomes + ` (
 	id VARBINARY(128) NOT NULL PRIMARY KEY,
@@ -37,7 +38,8 @@ CREATE TABLE IF NOT EXISTS ` + events.TableShard + ` (
 	log_id BIGINT UNSIGNED NOT NULL,
 	format INT NOT NULL,
 	epoch BIGINT UNSIGNED NOT NULL,
-	floor BIGINT UNSIGNED NOT NULL
+	floor BIGINT UNSIGNED NOT NULL,
+	direct BIGINT UNSIGNED NOT NULL
 ) ENGINE = InnoDB`
 
 // binding is the row that ties a schema to one shard of one log.
@@ -47,11 +49,12 @@ type binding struct {
 	log          events.LogID
 	format       uint64
 	epoch, floor events.Position
+	direct       uint64
 }
 
 // binding gives nil for a schema that Lockstep has never used.
 func (s *Server) binding() (*binding, error) {
-	rows, err := s.askAnchor("SELECT cluster, shard, log_id, format, epoch, floor FROM " + events.TableShard)
+	rows, err := s.askAnchor("SELECT cluster, shard, log_id, format, epoch, floor, direct FROM " + events.TableShard)
 	if wire.Errno(err) == mysql.ER_NO_SUCH_TABLE {
 		return nil, nil
 	}
@@ -61,11 +64,11 @@ func (s *Server) binding() (*binding, error) {
 	row := rows[0]
 	return &binding{
 		cluster: events.Name(row[0].Text), shard: row[1].Text, log: events.LogID(number(row[2])), format: number(row[3]),
-		epoch: events.Position(number(row[4])), floor: events.Position(number(row[5])),
+		epoch: events.Position(number(row[4])), floor: events.Position(number(row[5])), direct: number(row[6]),
 	}, nil
 }
 
-func (s *Server) bind(floor *protocol.Floor) error {
+func (s *Server) bind() error {
 	bound, err := s.binding()
 	if err == nil && bound == nil {
 		if err = s.create(); err == nil {
@@ -75,18 +78,14 @@ func (s *Server) bind(floor *protocol.Floor) error {
 	if err != nil {
 		return err
 	}
-	if err := s.checkBinding(bound); err != nil || floor == nil {
-		return err
-	}
-	_, err = s.askAnchor(fmt.Sprintf("UPDATE %s SET floor = %d WHERE epoch = 0", events.TableShard, floor.At))
-	return s.needsOwnTables(err)
+	return s.checkBinding(bound)
 }
 
 // create makes the binding last, so a schema that has one has all the tables.
 func (s *Server) create() error {
 	s.anchor.Limit(10*patience, time.Time{})
 	defer s.anchor.Limit(patience, time.Time{})
-	_, err := s.askAnchor(fmt.Sprintf("%s; INSERT IGNORE INTO %s VALUES (1, %s, %s, %d, %d, 0, 0)",
+	_, err := s.askAnchor(fmt.Sprintf("%s; INSERT IGNORE INTO %s VALUES (1, %s, %s, %d, %d, 0, 0, 0)",
 		createTables, events.TableShard, quote(string(s.Cluster)), quote(s.Name), uint64(s.Log), tableFormat))
 	return s.needsOwnTables(err)
 }

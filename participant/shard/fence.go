@@ -9,40 +9,45 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/wire"
 )
 
 // Fence implements protocol.Shard. No session can be had before it.
-func (s *Server) Fence(ctx context.Context, epoch, limit events.Position) (stored, floor events.Position, err error) {
-	if stored, _, err = s.positions(); err != nil || stored > limit {
-		return stored, 0, err
+func (s *Server) Fence(ctx context.Context, epoch, limit events.Position) (protocol.Standing, error) {
+	before, err := s.standing()
+	if err != nil || before.Epoch > limit {
+		return before, err
 	}
 	// An earlier owner may hold the row of the epoch, so it is killed before the raise as well.
-	if _, err := s.killOthers(); err != nil {
-		return 0, 0, err
+	if _, err = s.killOthers(); err == nil {
+		err = s.raise(epoch, limit)
 	}
-	if err := s.raise(epoch, limit); err != nil {
-		return 0, 0, err
+	if err == nil {
+		err = s.awaitOthers(ctx)
 	}
+	if err != nil {
+		return before, err
+	}
+	found, err := s.standing()
+	if err == nil && found.Epoch != epoch {
+		err = ErrFenced
+	}
+	found.Epoch = before.Epoch
+	return found, err
+}
+
+func (s *Server) awaitOthers(ctx context.Context) error {
 	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		left, err := s.killOthers()
-		if err != nil {
-			return 0, 0, err
-		}
-		if left == 0 {
-			break
+		if left, err := s.killOthers(); err != nil || left == 0 {
+			return err
 		}
 		select {
 		case <-ctx.Done():
-			return 0, 0, ctx.Err()
+			return ctx.Err()
 		case <-time.After(pause):
 		}
 	}
-	now, floor, err := s.positions()
-	if err == nil && now != epoch {
-		err = ErrFenced
-	}
-	return stored, floor, err
 }
 
 func (s *Server) raise(epoch, limit events.Position) error {
@@ -63,20 +68,20 @@ func (s *Server) raise(epoch, limit events.Position) error {
 
 func (s *Server) epochLock() string { return fmt.Sprintf("%sepoch.%d", s.label, s.epoch) }
 
-func (s *Server) positions() (epoch, floor events.Position, err error) {
+func (s *Server) standing() (protocol.Standing, error) {
 	bound, err := s.binding()
 	if err != nil {
-		return 0, 0, err
+		return protocol.Standing{}, err
 	}
 	if bound == nil {
-		return 0, 0, fmt.Errorf("table %s is gone or empty", events.TableShard)
+		return protocol.Standing{}, fmt.Errorf("table %s is gone or empty", events.TableShard)
 	}
-	return bound.epoch, bound.floor, nil
+	return protocol.Standing{Epoch: bound.epoch, Floor: bound.floor, Mark: bound.direct, Server: s.id}, nil
 }
 
 func (s *Server) checkOwner() error {
-	epoch, _, err := s.positions()
-	if err == nil && epoch != s.epoch {
+	found, err := s.standing()
+	if err == nil && found.Epoch != s.epoch {
 		return ErrFenced
 	}
 	return err

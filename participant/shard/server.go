@@ -17,7 +17,6 @@ import (
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/config"
 	"github.com/lockstep/lockstep/participant/catalog"
-	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/wire"
 )
 
@@ -63,11 +62,11 @@ type Server struct {
 	closed   bool
 	sessions [slots]*Session
 	idle     map[Use][]*Session
+	holds    []*hold
 }
 
-// Open connects to the shard's primary, and binds its schema to the log. Floor
-// is where a shard that is new to the log begins, or nil.
-func Open(ctx context.Context, opts Options, floor *protocol.Floor) (*Server, error) {
+// Open connects to the shard's primary, and binds its schema to the log.
+func Open(ctx context.Context, opts Options) (*Server, error) {
 	dsn, err := opts.Config.MySQL()
 	if err != nil {
 		return nil, err
@@ -77,7 +76,7 @@ func Open(ctx context.Context, opts Options, floor *protocol.Floor) (*Server, er
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, s.anchor.Close)()
-	if err := s.accept(floor); err != nil {
+	if err := s.accept(); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("%s: %w", s.Addr, err)
 	}
@@ -87,11 +86,11 @@ func Open(ctx context.Context, opts Options, floor *protocol.Floor) (*Server, er
 	return s, nil
 }
 
-func (s *Server) accept(floor *protocol.Floor) error {
+func (s *Server) accept() error {
 	if err := s.checkSettings(); err != nil {
 		return err
 	}
-	return s.bind(floor)
+	return s.bind()
 }
 
 // findPrimary picks the writable server with the highest epoch, and the first of equals.

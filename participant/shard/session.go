@@ -46,6 +46,8 @@ type Session struct {
 	server *Server
 	use    Use
 	slot   int
+	// touched has the tables of its transaction, under the server's lock.
+	touched []string
 }
 
 func (s *Server) setup(use Use) string {
@@ -56,7 +58,7 @@ func (s *Server) setup(use Use) string {
 	return fmt.Sprintf(`SET SESSION TRANSACTION ISOLATION LEVEL %s, READ WRITE;
 SET autocommit = %d, innodb_lock_wait_timeout = %d, lock_wait_timeout = %[3]d, sql_mode = %s, time_zone = %s,
 lc_messages = 'en_US', completion_type = 'NO_CHAIN', sql_auto_is_null = 0, sql_safe_updates = 0,
-sql_select_limit = 18446744073709551615, wait_timeout = 2147483`,
+sql_select_limit = 18446744073709551615, wait_timeout = 2147483, net_write_timeout = 86400`,
 		isolation, autocommit, int(lockWait.Seconds()), quote(s.SQLMode), quote(s.TimeZone))
 }
 
@@ -149,6 +151,7 @@ func (c *Session) Release() {
 	c.Limit(patience, time.Time{})
 	s := c.server
 	s.mu.Lock()
+	c.touched = c.touched[:0]
 	keep := len(s.idle[c.use]) < maxIdle
 	if keep {
 		s.idle[c.use] = append(s.idle[c.use], c)
@@ -186,18 +189,36 @@ func (c *Session) forget() {
 	}
 }
 
-// chore runs a batch on a connection of its own, and gives the rows of its last statement.
-func (s *Server) chore(ctx context.Context, sql string) ([][]events.Value, error) {
-	session, err := s.Session(ctx, Chores)
+// Aside runs batches on connections of their own.
+type Aside struct {
+	server *Server
+	ctx    context.Context
+}
+
+// Aside gives one that connects for as long as ctx lasts.
+func (s *Server) Aside(ctx context.Context) Aside { return Aside{s, ctx} }
+
+// Query gives the rows of each statement.
+func (a Aside) Query(sql string) ([][][]events.Value, error) {
+	session, err := a.server.Session(a.ctx, Chores)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := session.Rows(sql)
+	results, err := session.Query(sql)
 	if err != nil {
 		return nil, errors.Join(err, session.Discard())
 	}
 	session.Release()
-	return rows, nil
+	return results, nil
+}
+
+// chore gives the rows of a batch's last statement.
+func (s *Server) chore(ctx context.Context, sql string) ([][]events.Value, error) {
+	results, err := s.Aside(ctx).Query(sql)
+	if err != nil {
+		return nil, err
+	}
+	return results[len(results)-1], nil
 }
 
 func quote(text string) string { return string(admit.AppendString(nil, text)) }

@@ -33,10 +33,11 @@ type Settings struct {
 
 	serverSQLMode string
 	account       string
+	id            uint64
 }
 
 func (s *Server) readSettings() error {
-	rows, err := s.askAnchor("SELECT DATABASE(), VERSION(), @@sql_mode, @@time_zone, CURRENT_USER(), CONNECTION_ID()")
+	rows, err := s.askAnchor("SELECT DATABASE(), VERSION(), @@sql_mode, @@time_zone, CURRENT_USER(), CONNECTION_ID(), @@server_id")
 	if err != nil {
 		return err
 	}
@@ -45,7 +46,7 @@ func (s *Server) readSettings() error {
 	s.Settings = Settings{
 		Schema: row[0].Text, MariaDB: strings.Contains(row[1].Text, "MariaDB"),
 		SQLMode: catalog.SessionSQLMode(row[2].Text), TimeZone: row[3].Text, serverSQLMode: row[2].Text,
-		account: quote(row[4].Text[:at]) + "@" + quote(row[4].Text[at+1:]),
+		account: quote(row[4].Text[:at]) + "@" + quote(row[4].Text[at+1:]), id: number(row[6]),
 	}
 	s.anchor.ID = number(row[5])
 	sum := sha256.Sum256([]byte(s.Schema))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,15 +16,15 @@ import (
 const pruneBatch = 2000
 
 // Markers implements protocol.Shard.
-func (s *Server) Markers(ctx context.Context, from events.Position, earlier []events.Position) (map[events.Position]int, error) {
-	query := fmt.Appendf(nil, "SELECT gtid, round FROM %s WHERE gtid >= %d", events.TableMarkers, from)
+func (s *Server) Markers(ctx context.Context, from events.Position, earlier []events.Position) (map[events.Position]protocol.Marker, error) {
+	query := fmt.Appendf(nil, "SELECT gtid, round, undone FROM %s WHERE gtid >= %d", events.TableMarkers, from)
 	for _, gtid := range earlier {
 		query = fmt.Appendf(query, " OR gtid = %d", gtid)
 	}
 	rows, err := s.chore(ctx, string(query))
-	markers := make(map[events.Position]int, len(rows))
+	markers := make(map[events.Position]protocol.Marker, len(rows))
 	for _, row := range rows {
-		markers[events.Position(number(row[0]))] = int(number(row[1]))
+		markers[events.Position(number(row[0]))] = protocol.Marker{Round: int(number(row[1])), Undone: number(row[2]) != 0}
 	}
 	return markers, err
 }
@@ -34,12 +35,12 @@ func (s *Server) Lookup(ctx context.Context, ids ...string) (map[string]*events.
 	for i, id := range ids {
 		quoted[i] = quote(id)
 	}
-	rows, err := s.chore(ctx, fmt.Sprintf("SELECT id, digest, gtid, round, intent, error FROM %s WHERE id IN (%s)",
+	rows, err := s.chore(ctx, fmt.Sprintf("SELECT id, digest, gtid, round, intent, error, clock FROM %s WHERE id IN (%s)",
 		events.TableOutcomes, strings.Join(quoted, ",")))
 	found := make(map[string]*events.Stored, len(rows))
 	for _, row := range rows {
 		stored := &events.Stored{
-			Digest: events.Digest([]byte(row[1].Text)), Intent: int(number(row[4])),
+			Digest: events.Digest([]byte(row[1].Text)), Intent: int(number(row[4])), Clock: int64(number(row[6])),
 			Round: events.Round{GTID: events.Position(number(row[2])), N: int(number(row[3]))},
 		}
 		if !row[5].IsNull() {
@@ -62,6 +63,17 @@ func (s *Server) RaiseFloor(ctx context.Context, floor protocol.Floor) error {
 		return ErrFenced
 	}
 	return s.deleteBelow(ctx, events.TableMarkers, "gtid", int64(events.At(floor.Needs, 0)))
+}
+
+// Mark stores a Direct event's mark, and fills in what the server is.
+func (s *Server) Mark(ctx context.Context, d *events.Direct) error {
+	rows, err := s.chore(ctx, fmt.Sprintf(`UPDATE %s SET direct = %d WHERE epoch = %d;
+SHOW GLOBAL STATUS LIKE 'Rpl_semi_sync_%%_status'`, events.TableShard, d.Mark, s.epoch))
+	d.Server = s.id
+	d.SemiSync = slices.ContainsFunc(rows, func(row []events.Value) bool {
+		return row[1].Text == "ON" && (strings.Contains(row[0].Text, "source") || strings.Contains(row[0].Text, "master"))
+	})
+	return err
 }
 
 // PruneOutcomes forgets the ids that ended before a time.

@@ -28,10 +28,10 @@ var (
 // Conn is one connection. Only Close may be called while it is in use. After
 // any error but a *mysql.MyError, it is of no more use.
 type Conn struct {
-	conn    *client.Conn
-	socket  *socket
-	in, out []byte
-	status  uint16
+	conn             *client.Conn
+	socket           *socket
+	in, out          []byte
+	status, warnings uint16
 }
 
 // Dial connects to addr with the account, schema and TLS settings of a DSN.

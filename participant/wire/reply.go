@@ -40,17 +40,26 @@ func (c *Conn) Next() (Reply, error) {
 		return c.ok(data[1:]), nil
 	}
 	count, _, _ := mysql.LengthEncodedInt(data)
-	reply := Reply{Columns: make([]mysql.Field, count)}
-	for i := range reply.Columns {
-		if data, err = c.read(); err != nil {
-			return Reply{}, err
+	columns, err := c.columns(int(count))
+	return Reply{Columns: columns}, err
+}
+
+func (c *Conn) columns(count int) ([]mysql.Field, error) {
+	if count == 0 {
+		return nil, nil
+	}
+	columns := make([]mysql.Field, count)
+	for i := range columns {
+		data, err := c.read()
+		if err == nil {
+			err = columns[i].Parse(slices.Clone(data))
 		}
-		if err := reply.Columns[i].Parse(slices.Clone(data)); err != nil {
-			return Reply{}, err
+		if err != nil {
+			return nil, err
 		}
 	}
-	_, err = c.read() // the end of the columns
-	return reply, err
+	_, err := c.read() // their end
+	return columns, err
 }
 
 func (c *Conn) ok(data []byte) (r Reply) {
@@ -58,19 +67,15 @@ func (c *Conn) ok(data []byte) (r Reply) {
 	r.Affected, _, n = mysql.LengthEncodedInt(data)
 	r.InsertID, _, m = mysql.LengthEncodedInt(data[n:])
 	data = data[n+m:]
-	c.status, r.info = binary.LittleEndian.Uint16(data), data[4:]
+	c.status, c.warnings, r.info = binary.LittleEndian.Uint16(data), binary.LittleEndian.Uint16(data[2:]), data[4:]
 	return r
 }
 
 // Row reads the next row of a reply, or gives nil after the last.
 func (c *Conn) Row(columns []mysql.Field) ([]events.Value, error) {
-	data, err := c.read()
-	if err != nil {
+	data, err := c.Packet()
+	if data == nil {
 		return nil, err
-	}
-	if data[0] == mysql.EOF_HEADER && len(data) == 5 {
-		c.status = binary.LittleEndian.Uint16(data[3:])
-		return nil, nil
 	}
 	row := make([]events.Value, len(columns))
 	for i := range row {

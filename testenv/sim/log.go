@@ -168,7 +168,7 @@ func (p *process) readThrough(seq uint64) {
 // publish sends a heartbeat, which may be lost, late or overtaken.
 func (p *process) publish(sent *events.Beat) {
 	beat := new(events.Beat)
-	if err := beat.Decode(sent.Encode()); err != nil {
+	if err := events.Decode(events.Encode(sent), beat); err != nil {
 		p.violate(NoPanic, "a heartbeat cannot be read: %v", err)
 	}
 	for _, listener := range p.processes {

@@ -20,19 +20,19 @@ type recovery struct {
 	k *task
 }
 
-func (r recovery) Fence(_ context.Context, epoch, limit events.Position) (stored, floor events.Position, err error) {
+func (r recovery) Fence(_ context.Context, epoch, limit events.Position) (found protocol.Standing, err error) {
 	t, s := r.t, r.t.server
 	if t.epoch = epoch; t.strikes(ownerPaused, t.name) {
 		pause(t.process)
 		if err := r.k.sleep(0); err != nil {
-			return 0, 0, err
+			return found, err
 		}
 	}
-	if err = r.k.exec(t.anchor, func() error { stored = s.epoch; return nil }); err != nil || stored > limit {
-		if stored > epoch {
+	if err = r.k.exec(t.anchor, func() error { found.Epoch = s.epoch; return nil }); err != nil || found.Epoch > limit {
+		if found.Epoch > epoch {
 			t.took(fenceOvertaken, t.name)
 		}
-		return stored, 0, err
+		return found, err
 	}
 	raise := func() error {
 		if t.anchor.labelled = true; s.epoch <= limit {
@@ -40,13 +40,13 @@ func (r recovery) Fence(_ context.Context, epoch, limit events.Position) (stored
 		}
 		return t.check()
 	}
-	for _, step := range []func() error{r.killOthers, raise, r.killOthers, func() error { floor = s.floor; return t.check() }} {
+	for _, step := range []func() error{r.killOthers, raise, r.killOthers, func() error { found.Floor = s.floor; return t.check() }} {
 		if err := r.k.exec(t.anchor, step); err != nil {
-			return 0, 0, err
+			return found, err
 		}
 	}
 	t.watchServer()
-	return stored, floor, nil
+	return found, nil
 }
 
 func (r recovery) killOthers() error {
@@ -61,29 +61,34 @@ func (r recovery) killOthers() error {
 	return nil
 }
 
-func (r recovery) Markers(_ context.Context, from events.Position, earlier []events.Position) (markers map[events.Position]int, err error) {
-	err = r.t.chore(r.k, func() error {
-		markers = maps.Clone(r.t.server.markers)
-		maps.DeleteFunc(markers, func(gtid events.Position, _ int) bool { return gtid < from && !slices.Contains(earlier, gtid) })
-		return nil
-	})
-	return markers, err
-}
-
-func (r recovery) Branches(context.Context) (rounds []events.Round, err error) {
-	err = r.t.chore(r.k, func() error {
-		for _, branch := range r.t.server.branches {
-			rounds = append(rounds, branch.round)
+func (r recovery) Markers(_ context.Context, from events.Position, earlier []events.Position) (map[events.Position]protocol.Marker, error) {
+	markers := map[events.Position]protocol.Marker{}
+	return markers, r.t.chore(r.k, func() error {
+		for gtid, round := range r.t.server.markers {
+			if gtid >= from || slices.Contains(earlier, gtid) {
+				markers[gtid] = protocol.Marker{Round: round}
+			}
 		}
 		return nil
 	})
-	return rounds, err
 }
 
-func (r recovery) Settle(_ context.Context, round events.Round, commit bool) error {
+func (r recovery) Branches(context.Context) (branches []events.Branch, err error) {
+	err = r.t.chore(r.k, func() error {
+		for _, branch := range r.t.server.branches {
+			branches = append(branches, events.Branch{Round: branch.round})
+		}
+		return nil
+	})
+	return branches, err
+}
+
+func (r recovery) Undo(context.Context, events.Round) error { return errRefused }
+
+func (r recovery) Settle(_ context.Context, branch events.Branch, commit bool) error {
 	s := r.t.server
 	return r.t.chore(r.k, func() error {
-		switch i := slices.IndexFunc(s.open, func(t *transaction) bool { return t.prepared && t.round == round }); {
+		switch i := slices.IndexFunc(s.open, func(t *transaction) bool { return t.prepared && t.round == branch.Round }); {
 		case i < 0:
 			return errRefused
 		case commit:

@@ -194,9 +194,9 @@ func (r *round) waits() (waits []events.Wait) {
 		return nil
 	}
 	for _, holder := range r.server.blockers(r.conn.txn) {
-		wait := events.Wait{Waiter: r.attempt.Round.GTID, Outsider: "another connection"}
-		if slices.ContainsFunc(r.rounds, func(other *round) bool { return other.conn != nil && other.conn.txn == holder }) {
-			wait.Holder, wait.Outsider = holder.round.GTID, ""
+		wait := events.Wait{Waiter: r.attempt.Party(), Outsider: "another connection"}
+		if i := slices.IndexFunc(r.rounds, func(other *round) bool { return other.conn != nil && other.conn.txn == holder }); i >= 0 {
+			wait.Holder, wait.Outsider = r.rounds[i].attempt.Party(), ""
 		}
 		waits = append(waits, wait)
 	}

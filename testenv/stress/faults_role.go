@@ -34,7 +34,7 @@ func owner(s *scene) (*process, error) {
 	}
 	link, err := s.spring(proxy.Trigger{Match: child.Publishes(s.env.Config.Name.Beat(s.target.name), func(payload []byte) bool {
 		var beat events.Beat
-		return beat.Decode(payload) == nil && beat.Epoch >= s.target.beat.Load().Epoch && beat.Health == events.Serving
+		return events.Decode(payload, &beat) == nil && beat.Epoch >= s.target.beat.Load().Epoch && beat.Health == events.Serving
 	})}, links...)
 	if err != nil {
 		return nil, err

@@ -1,0 +1,125 @@
+package coordinator
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/lockstep/lockstep/coordinator/protocol"
+	"github.com/lockstep/lockstep/events"
+)
+
+// Codes that MySQL clients know.
+const (
+	errnoDuplicate = 1062
+	// ErrnoUnsettled is the warning that comes with a commit that is in doubt, or not yet applied.
+	ErrnoUnsettled = 302
+)
+
+// Commit ends the transaction. With a failure whose Errno is not ErrnoUnknown,
+// it had no effect. The warning is for SHOW WARNINGS.
+func (t *Transaction) Commit(ctx context.Context) (failure, warning *events.Condition) {
+	switch {
+	case t.ctx.Err() != nil:
+		failure = events.Retry(context.Cause(t.ctx).Error())
+	case t.logged():
+		failure, warning = t.commitLogged(ctx)
+	case len(t.links) == 1 && t.isolation != events.SnapshotRead:
+		failure = t.Do(ctx, t.links[0].shard, events.Call{Kind: events.CallCommit}, nil).Error
+	}
+	if t.end(failure); failure != nil && failure.Errno == events.ErrnoUnknown {
+		warning = t.Unsettled("may or may not have committed")
+	}
+	return failure, warning
+}
+
+// Unsettled is the warning that tells a client which id to ask about.
+func (t *Transaction) Unsettled(state string) *events.Condition {
+	return &events.Condition{Level: "Warning", Errno: ErrnoUnsettled, Message: t.ensureID() + " " + state}
+}
+
+func (t *Transaction) inDoubt(why string) *events.Condition {
+	return events.InDoubt(fmt.Sprintf("the outcome of transaction %s is not known: %s", t.ensureID(), why))
+}
+
+func (t *Transaction) commitLogged(ctx context.Context) (failure, warning *events.Condition) {
+	// The id's home may have been another shard, if it ran on others.
+	if t.chosen {
+		if stored, _ := t.c.lookUp(ctx, t.id); stored != nil {
+			t.named = false
+			return t.taken(stored.State()), nil
+		}
+	}
+	request, give := t.request(), (*protocol.Machine).Commit
+	if len(t.links) == 0 || t.isolation == events.SnapshotRead {
+		request.Shards, request.OnePhase, give = []string{request.Transaction.Home}, false, (*protocol.Machine).Submit
+	}
+	answer, answered := t.c.request(ctx, request, give)
+	switch outcome := answer.Outcome; {
+	case !answered:
+		return t.inDoubt(context.Cause(ctx).Error()), nil
+	case outcome.State == events.StateAborted:
+		return events.Retry(outcome.Error.Message), nil
+	case outcome.State == events.StateRejected:
+		t.named = false
+		return t.taken(outcome.Error.FirstState), nil
+	case outcome.State != events.StateCommitted:
+		return t.inDoubt(outcome.Error.Message), nil
+	case answer.Unapplied:
+		warning = t.Unsettled("is committed, but a shard has yet to apply it")
+	}
+	for _, l := range t.links {
+		l.ended = t.isolation != events.SnapshotRead
+	}
+	return nil, warning
+}
+
+func (t *Transaction) taken(state events.State) *events.Condition {
+	return &events.Condition{Level: "Error", Errno: errnoDuplicate, State: "23000", Message: fmt.Sprintf(
+		"the id %s belongs to a transaction that is %s, so this one was rolled back", t.id, state)}
+}
+
+func (t *Transaction) request() protocol.Request {
+	shards := t.Shards()
+	homes := shards
+	if len(shards) == 0 {
+		homes = t.c.config.ShardNames()
+	} else if i := slices.IndexFunc(t.links, func(l *link) bool { return l.wrote }); i >= 0 && !t.named {
+		homes = shards[i : i+1] // a shard that only read then writes nothing
+	}
+	return protocol.Request{
+		Transaction: events.Transaction{ID: t.ensureID(), Digest: t.key, Home: events.Home(t.id, homes)},
+		Shards:      shards, Named: t.named, OnePhase: t.OnePhase,
+	}
+}
+
+// Rollback ends the transaction, unless it has ended.
+func (t *Transaction) Rollback(why string) { t.end(&events.Condition{Message: why}) }
+
+// end frees the transaction's locks, and keeps the abort of one whose id the user knows.
+func (t *Transaction) end(failure *events.Condition) {
+	if t.ended {
+		return
+	}
+	t.ended = true
+	t.cancel(nil)
+	t.c.desk.with(func() { delete(t.c.desk.open, t.key) })
+	waits := make([]func(context.Context), len(t.links))
+	for i, l := range t.links {
+		waits[i] = l.end()
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), endTime)
+	defer cancel()
+	// A view holds no lock that anyone could be waiting for.
+	if t.isolation == events.SnapshotRead && !t.named {
+		cancel()
+	}
+	for _, wait := range waits {
+		wait(ctx)
+	}
+	if t.named && failure != nil && failure.Errno != events.ErrnoUnknown {
+		request := t.request()
+		request.Shards, request.OnePhase, request.Abort = []string{request.Transaction.Home}, false, protocol.RolledBack(failure.Message)
+		t.c.request(ctx, request, (*protocol.Machine).Submit)
+	}
+}

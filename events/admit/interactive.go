@@ -1,0 +1,18 @@
+package admit
+
+import "strings"
+
+// ParseInteractive is Parse for a statement that has a connection to itself.
+func ParseInteractive(sql string) (*Statement, error) { return Parse(sql) }
+
+// Text is the statement with its ? marks.
+func (s *Statement) Text() string { return strings.Join(s.parts, "?") }
+
+// TableNames lists the tables and views that the text names.
+func (s *Statement) TableNames() []string {
+	names := make([]string, len(s.Tables))
+	for i, table := range s.Tables {
+		names[i] = table.Name
+	}
+	return names
+}

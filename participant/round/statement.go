@@ -1,0 +1,244 @@
+package round
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/participant/catalog"
+	"github.com/lockstep/lockstep/participant/wire"
+)
+
+// Sink takes a result as the server sends it.
+type Sink interface {
+	Columns([]mysql.Field) error
+	Row(packet []byte) error
+}
+
+var redoTooLarge = fmt.Sprintf("its writes on one shard are more than %d MiB of SQL; split it", events.MaxRedoBytes>>20)
+
+// Run runs a user's statement.
+func (t *Interactive) Run(ctx context.Context, call *events.Call, sink Sink) (done events.Done, err error) {
+	st, admission, err := t.admit(ctx, &call.Query)
+	if err != nil {
+		return done, err
+	}
+	unloggable, err := t.checkWrite(call, st, &admission)
+	if err != nil {
+		return done, err
+	}
+	t.mark(call.Savepoint)
+	t.setUp(&call.Query, st, admission.Traits)
+	reply, err := t.send(call, st.AppendSQL(nil, call.Args), call.Binary && st.Verb == admit.Select, sink, &done)
+	if err != nil {
+		return done, err
+	}
+	step := events.Step{Query: call.Query, Counts: done.Counts, Generated: drewID(&task{parsed: st, traits: admission.Traits}, &reply)}
+	if st.MayWrite() {
+		if t.wrote = true; t.unloggable == "" && unloggable == "" {
+			t.redo = events.AppendStep(t.redo, &step)
+		} else if t.unloggable == "" {
+			t.unloggable = unloggable
+		}
+	}
+	done.LastInsertID, err = t.lastInsertID(&step, admission.Traits)
+	return done, err
+}
+
+// admit waits for as long as a table of the statement is held.
+func (t *Interactive) admit(ctx context.Context, q *events.Query) (*admit.Statement, catalog.Admission, error) {
+	st, err := admit.ParseInteractive(q.SQL)
+	if err == nil {
+		err = st.CheckArgs(q.Args)
+	}
+	if err != nil {
+		return nil, catalog.Admission{}, refusal(err)
+	}
+	if t.readOnly && st.Verb != admit.Select {
+		return nil, catalog.Admission{}, refusal(mysql.NewError(mysql.ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION, "Cannot execute statement in a READ ONLY transaction."))
+	}
+	// The tables that the text names come first, as pinning one would wait for its DDL, or hold that up.
+	if err := t.enter(ctx, st.TableNames()); err != nil {
+		return nil, catalog.Admission{}, err
+	}
+	admission, err := t.pins.Admit(st, q.Args)
+	if err == nil && admission.Refusal != nil {
+		err = refusal(admission.Refusal)
+	}
+	if err == nil && t.session.Enter(admission.Tables) != nil {
+		err = errors.New("a table that the statement reaches is held for a schema change")
+	}
+	return st, admission, err
+}
+
+func (t *Interactive) enter(ctx context.Context, tables []string) error {
+	for held := t.session.Enter(tables); held != nil; held = t.session.Enter(tables) {
+		select {
+		case <-held:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// checkWrite says why a statement would make the redo log useless, and refuses it if that is needed.
+func (t *Interactive) checkWrite(call *events.Call, st *admit.Statement, admission *catalog.Admission) (unloggable string, err error) {
+	size := len(t.redo) + len(call.SQL)
+	for _, arg := range call.Args {
+		size += len(arg.Text)
+	}
+	switch {
+	case !st.MayWrite():
+	case admission.Unrepeatable != nil:
+		unloggable = admission.Unrepeatable.Error()
+	case size > events.MaxRedoBytes:
+		unloggable = redoTooLarge
+	}
+	if unloggable != "" && call.Logged {
+		return "", events.Refuse("the transaction spans shards or has an id, and " + unloggable)
+	}
+	return unloggable, nil
+}
+
+// setUp gives the connection the state that a statement may depend on.
+func (t *Interactive) setUp(q *events.Query, st *admit.Statement, traits catalog.Traits) {
+	if st.UsesRand {
+		t.pending = append(t.pending, seedRand(q.Seed, 0))
+	}
+	if traits.SeesLastInsertID || traits.GeneratesID {
+		t.pending = append(t.pending, fmt.Sprintf("DO LAST_INSERT_ID(%d)", q.LastInsertID))
+	}
+}
+
+// apply sets the clock and the user's settings, and gives the SQL that puts those back.
+func (t *Interactive) apply(q *events.Query) (restore []string) {
+	set := setClock(q.Clock)
+	var saved, restored []string
+	for i, setting := range q.Settings {
+		saved = append(saved, fmt.Sprintf("@lockstep_%d = @@%s", i, setting.Name))
+		restored = append(restored, fmt.Sprintf("%s = @lockstep_%d", setting.Name, i))
+		set += ", " + setting.Name + " = " + setting.Value
+	}
+	if len(saved) > 0 {
+		t.pending, restore = append(t.pending, "SET "+strings.Join(saved, ", ")), []string{"SET " + strings.Join(restored, ", ")}
+	}
+	t.pending = append(t.pending, set)
+	return restore
+}
+
+// send runs one statement under a call's settings, and fills in done.
+func (t *Interactive) send(call *events.Call, sql []byte, binary bool, sink Sink, done *events.Done) (reply wire.Reply, err error) {
+	restore := t.apply(&call.Query)
+	var prepared uint32
+	if binary {
+		prepared, err = t.sendPrepared(sql)
+	} else {
+		err = t.sendText(sql)
+	}
+	if err == nil {
+		reply, err = t.receive(sink, done)
+	}
+	if err == nil && t.session.Warned() {
+		done.Warnings, err = t.warnings()
+	}
+	if prepared != 0 {
+		_ = t.session.Deallocate(prepared) // if the connection is broken, its next use says so
+	}
+	t.pending = restore
+	if lasting(err) || t.readOnly && wire.Errno(err) == mysql.ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION {
+		return reply, t.failed(err)
+	}
+	return reply, err
+}
+
+func (t *Interactive) sendText(sql []byte) error {
+	ahead := len(t.pending)
+	err := t.session.Send(append([]byte(t.batch("")), sql...))
+	for ; err == nil && ahead > 0; ahead-- {
+		_, err = t.session.Next()
+	}
+	return err
+}
+
+func (t *Interactive) sendPrepared(sql []byte) (id uint32, err error) {
+	if err = t.flush(); err == nil {
+		id, _, err = t.session.Prepare(sql)
+	}
+	if err == nil {
+		err = t.session.Execute(id)
+	}
+	return id, err
+}
+
+func (t *Interactive) receive(sink Sink, done *events.Done) (wire.Reply, error) {
+	reply, err := t.session.Next()
+	if err != nil {
+		return reply, err
+	}
+	done.Counts, done.Info = events.Counts{Affected: reply.Affected, Matched: reply.Matched(), InsertID: reply.InsertID}, string(reply.Info())
+	if reply.Columns != nil {
+		err = t.stream(reply.Columns, sink)
+	}
+	if err == nil && t.session.More() {
+		err = errors.New("the server read one statement as several")
+	}
+	return reply, err
+}
+
+func (t *Interactive) stream(columns []mysql.Field, sink Sink) error {
+	err := sink.Columns(columns)
+	for err == nil {
+		var row []byte
+		if row, err = t.session.Packet(); row == nil {
+			break
+		}
+		err = sink.Row(row)
+	}
+	return err
+}
+
+func (t *Interactive) warnings() (warnings []events.Condition, err error) {
+	rows, err := t.session.Rows("SHOW WARNINGS LIMIT 256")
+	for _, row := range rows {
+		errno, _ := row[1].Uint64() // under some character sets it is no number
+		warnings = append(warnings, events.Condition{Level: row[0].Text, Errno: uint16(errno), Message: row[2].Text})
+	}
+	return warnings, err
+}
+
+// failed gives a statement's error as a Condition, if the transaction has outlived it.
+func (t *Interactive) failed(err error) error {
+	if lost := t.Check(); lost != nil {
+		return err
+	}
+	return refusal(err)
+}
+
+// lastInsertID asks the server only where the reply cannot tell.
+func (t *Interactive) lastInsertID(step *events.Step, traits catalog.Traits) (uint64, error) {
+	switch {
+	case step.Generated && !traits.SeesLastInsertID:
+		return step.InsertID, nil
+	case !traits.SeesLastInsertID && !traits.GeneratesID:
+		return step.LastInsertID, nil
+	}
+	results, err := t.Query("SELECT LAST_INSERT_ID()")
+	if err != nil {
+		return 0, err
+	}
+	return results[0][0][0].Uint64()
+}
+
+// refusal passes the server's own error on, and makes any other one Lockstep's.
+func refusal(err error) *events.Condition {
+	if own, ok := errors.AsType[*mysql.MyError](err); ok {
+		return &events.Condition{Level: "Error", Errno: own.Code, State: own.State, Message: own.Message}
+	}
+	return events.Refuse(err.Error())
+}
