@@ -13,6 +13,8 @@ import (
 )
 
 const (
+	// inboxConsumer gives each published intent to one coordinator.
+	inboxConsumer = "coordinators"
 	// redeliverAfter is how soon an intent goes to another coordinator. One that
 	// is merely slow gets it again, which is harmless.
 	redeliverAfter = 3 * time.Second
@@ -43,7 +45,7 @@ func (c *Coordinator) openInbox(ctx context.Context) (jetstream.Consumer, error)
 			return err
 		}
 		consumer, err = stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-			Durable: queueGroup, AckPolicy: jetstream.AckExplicitPolicy, AckWait: redeliverAfter, MaxAckPending: maxDelivered,
+			Durable: inboxConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: redeliverAfter, MaxAckPending: maxDelivered,
 		})
 		return err
 	})

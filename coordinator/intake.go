@@ -1,65 +1,14 @@
 package coordinator
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
-	"github.com/lockstep/lockstep/internal/bus"
 )
-
-const (
-	// queueGroup gives each request to one coordinator.
-	queueGroup = "coordinators"
-	// Bounds on requests that are received and not yet decoded.
-	maxUnread      = 128 << 10
-	maxUnreadBytes = 64 << 20
-)
-
-// takeIntents serves the public subjects until ctx ends.
-func (c *Coordinator) takeIntents(ctx context.Context) error {
-	consumer, err := c.openInbox(ctx)
-	if err != nil {
-		return err
-	}
-	for subject, handle := range map[string]func([]byte, protocol.Caller){
-		c.log.Name.Submit(): c.submit,
-		c.log.Name.Status(): c.status,
-	} {
-		sub, err := c.conn.QueueSubscribe(subject, queueGroup, func(m *nats.Msg) { handle(m.Data, c.caller(m)) })
-		if err != nil {
-			return fmt.Errorf("subscribe to %s: %w", subject, err)
-		}
-		defer func() { _ = sub.Drain() }()
-		if err := sub.SetPendingLimits(maxUnread, maxUnreadBytes); err != nil {
-			return err
-		}
-	}
-	// Once the coordinator is ready, requests must find it. A connection that
-	// is down now subscribes as it comes back.
-	_ = c.conn.FlushTimeout(time.Second)
-	c.setOpen(true)
-	defer c.setOpen(false)
-	c.readInbox(ctx, consumer)
-	return nil
-}
-
-func (c *Coordinator) setOpen(open bool) { c.step(func(time.Time) { c.open = open }) }
-
-// caller drops a reply subject that would have the coordinator write, with its
-// own rights, where the caller may not.
-func (c *Coordinator) caller(m *nats.Msg) protocol.Caller {
-	if !bus.SafeReply(c.log.Name, m.Reply) {
-		return protocol.Caller{}
-	}
-	return protocol.Caller{Reply: m.Reply}
-}
 
 func (c *Coordinator) submit(data []byte, caller protocol.Caller) {
 	intent, refusal := events.DecodeIntent(data)

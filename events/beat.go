@@ -70,6 +70,12 @@ func (p Party) String() string {
 	return "interactive transaction " + p.Key.String()
 }
 
+// Presence says that a coordinator takes requests, or has stopped.
+type Presence struct {
+	Coordinator WriterID
+	Leaving     bool
+}
+
 // LookupReply is a shard's answer about an id.
 type LookupReply struct {
 	// Epoch gives away an owner that has yet to learn that it was deposed.

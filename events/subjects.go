@@ -32,15 +32,18 @@ func (n Name) Beat(shard string) string { return string(n) + ".shard." + shard +
 func (n Name) Lookup(shard string) string { return string(n) + ".shard." + shard + ".lookup" }
 
 // Offers carries the votes of one-phase rounds, which are not logged on their own.
-func (n Name) Offers() string { return string(n) + ".offer" }
+func (n Name) Offers() string { return string(n) + ".shard.offer" }
 
 // Session takes the Frames for one owner of a shard.
 func (n Name) Session(shard string, epoch Position) string {
 	return string(n) + ".shard." + shard + ".session." + strconv.FormatUint(uint64(epoch), 10)
 }
 
+// Presence carries each coordinator's Presence.
+func (n Name) Presence() string { return string(n) + ".presence" }
+
 // Leases carries each gateway's Lease.
-func (n Name) Leases() string { return string(n) + ".lease" }
+func (n Name) Leases() string { return string(n) + ".shard.lease" }
 
 // LogStream is the stream that holds the log.
 func (n Name) LogStream() string { return string(n) + "_log" }

@@ -32,6 +32,11 @@ func (b *Beat) code(c *codec) {
 	list(c, &b.Waits, (*Wait).code)
 }
 
+func (p *Presence) code(c *codec) {
+	number(c, &p.Coordinator)
+	c.flag(&p.Leaving)
+}
+
 func (r *LookupReply) code(c *codec) {
 	number(c, &r.Epoch)
 	optional(c, &r.Stored, (*Stored).code)

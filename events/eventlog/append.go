@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"time"
 
 	"github.com/lockstep/lockstep/events"
 )
@@ -79,14 +80,14 @@ func (a *Appender) Run(ctx context.Context) {
 // store sends the same bytes until they are acknowledged. Readers drop the
 // copies that this may leave.
 func (a *Appender) store(ctx context.Context, subject string, data []byte) {
-	for failures := 0; ; failures++ {
+	for failures, began := 0, time.Now(); ; failures++ {
 		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
 		_, err := a.log.js.Publish(attempt, subject, data)
 		cancel()
 		if err == nil || !pause(ctx) {
 			return
 		}
-		if failures == 1 {
+		if a.log.stranded(began); failures == 1 {
 			a.logger.Warn("cannot append to the log; still trying", "subject", subject, "error", err)
 		}
 	}

@@ -40,6 +40,7 @@ type Log struct {
 
 	js     jetstream.JetStream
 	stream jetstream.Stream
+	mover  mover
 }
 
 // Options shape the stream.

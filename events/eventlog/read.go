@@ -30,7 +30,7 @@ const (
 // with an error on events.ErrHole, events.ErrReplaced, events.ErrNewerFormat or ctx's end.
 func (l *Log) Read(ctx context.Context, from, through uint64) iter.Seq2[*events.Message, error] {
 	return func(yield func(*events.Message, error) bool) {
-		r := reader{log: l, next: from}
+		r := reader{log: l, next: from, answered: time.Now()}
 		defer r.detach()
 		for r.next <= through {
 			m, err := r.read(ctx)
@@ -44,9 +44,11 @@ func (l *Log) Read(ctx context.Context, from, through uint64) iter.Seq2[*events.
 // reader does not use an ordered consumer, which skips missing messages in
 // silence and may sit on a replica that lags.
 type reader struct {
-	log      *Log
-	next     uint64
-	doubts   int
+	log    *Log
+	next   uint64
+	doubts int
+	// answered is when the stream last said how long it is, or sent a message.
+	answered time.Time
 	consumer string
 	messages jetstream.MessagesContext
 }
@@ -72,7 +74,7 @@ func (r *reader) read(ctx context.Context) (*events.Message, error) {
 			msg, meta = r.receive(quiet)
 		}
 		if msg != nil && meta.Sequence.Stream == r.next {
-			r.next++
+			r.next, r.answered = r.next+1, time.Now()
 			return r.log.decode(meta.Sequence.Stream, meta.Timestamp, msg.Data())
 		}
 		r.detach()
@@ -126,11 +128,12 @@ func (r *reader) check(ctx context.Context) (behind bool, err error) {
 		}
 		return false, nil
 	case err != nil:
+		r.log.stranded(r.answered)
 		return false, nil
 	case extent.First > r.next:
 		return false, holeAt(r.next)
 	}
-	r.doubts = 0
+	r.doubts, r.answered = 0, time.Now()
 	return extent.Last >= r.next, nil
 }
 

@@ -22,6 +22,10 @@ const neededPayload = 1 << 20
 // ErrMonitorUnreachable means that a server could not be checked, as opposed to one that failed the check.
 var ErrMonitorUnreachable = errors.New("cannot read the monitor")
 
+// ErrMinorityUnchecked means that most servers were checked, so that each write
+// is synced on one at least. Work may begin, but the rest must be checked when they are back.
+var ErrMinorityUnchecked = errors.New("going on with the servers that answer")
+
 // varz is the part of a NATS server's /varz page that matters here.
 type varz struct {
 	ID         string `json:"server_id"`
@@ -43,7 +47,7 @@ type varz struct {
 
 // CheckSync refuses a user's own NATS unless every server behind nc that could
 // hold the log syncs each write before it acknowledges it. The embedded server
-// always does.
+// always does. If it could check only a majority, the error is also ErrMinorityUnchecked.
 func CheckSync(ctx context.Context, cfg *config.Config, nc *nats.Conn) error {
 	if cfg.NATS.Embedded() {
 		return nil
@@ -59,17 +63,25 @@ func CheckSync(ctx context.Context, cfg *config.Config, nc *nats.Conn) error {
 	}
 	defer client.CloseIdleConnections()
 	servers := map[string]varz{}
+	var away []error
 	for _, monitor := range cfg.NATS.Monitor {
 		v, err := readVarz(ctx, client, monitor)
 		if err != nil {
-			return fmt.Errorf("%w at %s: %w", ErrMonitorUnreachable, withoutCredentials(monitor), err)
+			away = append(away, fmt.Errorf("%w at %s: %w", ErrMonitorUnreachable, withoutCredentials(monitor), err))
+			continue
 		}
 		if err := v.check(); err != nil {
 			return fmt.Errorf("NATS server %s (%s): %w", v.Name, withoutCredentials(monitor), err)
 		}
 		servers[v.ID] = v
 	}
-	return checkCoverage(servers, nc)
+	switch err := checkCoverage(servers, len(away), nc); {
+	case len(away) == 0:
+		return err
+	case err == nil && 2*len(away) < cfg.NATS.Replicas:
+		return fmt.Errorf("%w; %w", away[0], ErrMinorityUnchecked)
+	}
+	return away[0]
 }
 
 func (v *varz) check() error {
@@ -84,7 +96,7 @@ func (v *varz) check() error {
 }
 
 // checkCoverage makes sure that the servers checked are the ones in use.
-func checkCoverage(servers map[string]varz, nc *nats.Conn) error {
+func checkCoverage(servers map[string]varz, away int, nc *nats.Conn) error {
 	connected, ok := servers[nc.ConnectedServerId()]
 	if !ok {
 		return fmt.Errorf("nats.monitor does not cover NATS server %s at %s, which nats.url leads to: add its monitoring URL",
@@ -101,7 +113,7 @@ func checkCoverage(servers map[string]varz, nc *nats.Conn) error {
 		return fmt.Errorf("NATS server %s: JetStream is off, and must be on: put jetstream { sync_interval: always } in its config, "+
 			"or list its cluster's JetStream servers in nats.monitor", connected.Name)
 	}
-	if checked < size {
+	if checked+away < size {
 		return fmt.Errorf("nats.monitor covers %d of the cluster's %d JetStream servers, and any of them may hold the log: list them all", checked, size)
 	}
 	return nil

@@ -16,6 +16,8 @@ type link struct {
 	server *bus.Server
 	conn   *nats.Conn
 	feed   *eventlog.Feed
+	// unchecked says that some NATS servers have yet to be checked.
+	unchecked bool
 }
 
 func (l *link) close() {
@@ -65,7 +67,26 @@ func (n *Node) connect(ctx context.Context, l *link) (err error) {
 	if err != nil {
 		return err
 	}
-	return n.await(ctx, bus.ErrMonitorUnreachable, func() error { return bus.CheckSync(ctx, n.config, l.conn) })
+	return n.await(ctx, bus.ErrMonitorUnreachable, func() error {
+		err := bus.CheckSync(ctx, n.config, l.conn)
+		if l.unchecked = errors.Is(err, bus.ErrMinorityUnchecked); l.unchecked {
+			return nil
+		}
+		return err
+	})
+}
+
+// checkRest refuses a NATS server that was away at the start, and comes back unfit.
+func (n *Node) checkRest(ctx context.Context, l *link) error {
+	if !l.unchecked {
+		return nil
+	}
+	return n.await(ctx, bus.ErrMonitorUnreachable, func() error {
+		if !l.conn.IsConnected() {
+			return bus.ErrMonitorUnreachable
+		}
+		return bus.CheckSync(ctx, n.config, l.conn)
+	})
 }
 
 // await tries for as long as a server is merely away: processes may start in any order.
@@ -81,7 +102,7 @@ func (n *Node) await(ctx context.Context, away error, try func() error) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(100 * time.Millisecond):
+		case <-time.After(250 * time.Millisecond):
 		}
 	}
 }

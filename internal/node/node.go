@@ -13,7 +13,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/lockstep/lockstep/coordinator"
-	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/config"
 	"github.com/lockstep/lockstep/participant"
 )
@@ -80,7 +79,7 @@ func (n *Node) Run(ctx context.Context) error {
 		return err
 	}
 	n.conn.Store(link.conn)
-	return n.run(ctx, link.feed, n.stages(link))
+	return n.run(ctx, link, n.stages(link))
 }
 
 // stages lists the roles in the order in which they stop: each needs those after it.
@@ -96,7 +95,7 @@ func (n *Node) stages(link *link) [][]role {
 	return [][]role{front, participants}
 }
 
-func (n *Node) run(ctx context.Context, feed *eventlog.Feed, stages [][]role) error {
+func (n *Node) run(ctx context.Context, link *link, stages [][]role) error {
 	failed, fail := context.WithCancelCause(context.Background())
 	defer fail(nil)
 	launch := func(runs ...func(context.Context) error) (stop func()) {
@@ -112,7 +111,7 @@ func (n *Node) run(ctx context.Context, feed *eventlog.Feed, stages [][]role) er
 		return func() { end(); running.Wait() }
 	}
 
-	defer launch(feed.Run)()
+	defer launch(link.feed.Run, func(ctx context.Context) error { return n.checkRest(ctx, link) })()
 	for _, stage := range slices.Backward(stages) {
 		var runs []func(context.Context) error
 		for _, r := range stage {

@@ -1,0 +1,116 @@
+package coordinator
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/lockstep/lockstep/coordinator/protocol"
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/bus"
+)
+
+// Bounds on requests that are received and not yet decoded.
+const (
+	maxUnread      = 128 << 10
+	maxUnreadBytes = 64 << 20
+)
+
+// takeIntents serves the public subjects until ctx ends.
+func (c *Coordinator) takeIntents(ctx context.Context) error {
+	consumer, err := c.openInbox(ctx)
+	if err != nil {
+		return err
+	}
+	roster, err := c.meetOthers()
+	if err != nil {
+		return err
+	}
+	// One subscription keeps requests and presences in their order.
+	sub, err := c.conn.Subscribe(string(c.log.Name)+".*", c.dispatcher(roster))
+	if err != nil {
+		return fmt.Errorf("subscribe to requests: %w", err)
+	}
+	defer func() { _ = sub.Drain() }()
+	if err := sub.SetPendingLimits(maxUnread, maxUnreadBytes); err != nil {
+		return err
+	}
+	c.announce(false)
+	// Once the coordinator is ready, requests must find it. A connection that
+	// is down now subscribes as it comes back.
+	_ = c.conn.FlushTimeout(time.Second)
+	c.setOpen(true)
+	defer c.setOpen(false)
+
+	var present sync.WaitGroup
+	present.Go(func() { c.stayPresent(ctx) })
+	c.readInbox(ctx, consumer)
+	present.Wait()
+	return nil
+}
+
+// meetOthers listens first, so that a newcomer does not take every request for its own.
+func (c *Coordinator) meetOthers() (*protocol.Roster, error) {
+	heard := make(chan *events.Presence, 1024)
+	stop, err := eventlog.Listen(c.conn, c.log.Name.Presence(), func(p *events.Presence) {
+		select {
+		case heard <- p:
+		default:
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	time.Sleep(protocol.PresenceInterval * 5 / 4)
+	stop()
+	roster := protocol.NewRoster(c.appender.ID)
+	for range len(heard) {
+		roster.Hear(<-heard)
+	}
+	return roster, nil
+}
+
+func (c *Coordinator) dispatcher(roster *protocol.Roster) nats.MsgHandler {
+	submit, status, presence := c.log.Name.Submit(), c.log.Name.Status(), c.log.Name.Presence()
+	return func(m *nats.Msg) {
+		switch {
+		case m.Subject == submit && roster.Takes(m.Data):
+			c.submit(m.Data, c.caller(m))
+		case m.Subject == status && roster.Takes(m.Data):
+			c.status(m.Data, c.caller(m))
+		case m.Subject == presence:
+			if p := new(events.Presence); events.Decode(m.Data, p) == nil {
+				roster.Hear(p)
+			}
+		}
+	}
+}
+
+func (c *Coordinator) stayPresent(ctx context.Context) {
+	for ticks := time.Tick(protocol.PresenceInterval); ctx.Err() == nil; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+		}
+		c.announce(ctx.Err() != nil)
+	}
+}
+
+func (c *Coordinator) announce(leaving bool) {
+	c.publish(c.log.Name.Presence(), events.Encode(&events.Presence{Coordinator: c.appender.ID, Leaving: leaving}))
+}
+
+func (c *Coordinator) setOpen(open bool) { c.step(func(time.Time) { c.open = open }) }
+
+// caller drops a reply subject that would have the coordinator write, with its
+// own rights, where the caller may not.
+func (c *Coordinator) caller(m *nats.Msg) protocol.Caller {
+	if !bus.SafeReply(c.log.Name, m.Reply) {
+		return protocol.Caller{}
+	}
+	return protocol.Caller{Reply: m.Reply}
+}
