@@ -26,7 +26,7 @@ const (
 	Integer
 	Decimal
 	Bytes
-	// Text has a collation under which strings of keyLetters differ unless only in case.
+	// Text has a collation under which strings of KeyLetters differ unless only in case.
 	Text
 )
 

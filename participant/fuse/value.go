@@ -8,8 +8,10 @@ import (
 	"github.com/lockstep/lockstep/events"
 )
 
+// KeyLetters spell, in either case, the text keys that can be told apart without the server.
+const KeyLetters = "abcdefghijklmnopqrstuvwxyz0123456789_-.:@/"
+
 const (
-	keyLetters  = "abcdefghijklmnopqrstuvwxyz0123456789_-.:@/"
 	maxKeyBytes = 255
 	// maxDigits always fit a signed BIGINT, which is then the type of the literal.
 	maxDigits = 18
@@ -46,7 +48,7 @@ func (t Type) name(v events.Value) (string, bool) {
 		return strings.TrimRight(v.Text, "\x00"), true // BINARY pads with these
 	case t == Text && v.Kind == events.KindString && len(v.Text) <= maxKeyBytes:
 		folded := strings.ToLower(v.Text)
-		return folded, len(folded) == len(v.Text) && strings.Trim(folded, keyLetters) == ""
+		return folded, len(folded) == len(v.Text) && strings.Trim(folded, KeyLetters) == ""
 	}
 	return "", false
 }

@@ -1,11 +1,15 @@
 package round
 
 import (
+	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -93,6 +97,30 @@ func TestWhatFuses(t *testing.T) {
 	assert.Equal(t, 2, g.commit(inline).fusedTasks())
 }
 
+// In each group, a read holds one write back, which another must not overtake.
+func TestForeignKeysKeepTheirOrder(t *testing.T) {
+	g := newRig(t, true, "", hazards)
+	parent, child := "INSERT INTO parent VALUES (?, 0)", "INSERT INTO child VALUES (?, ?)"
+	assert.Empty(t, g.commit(slices.Concat(each("SELECT n FROM parent WHERE id = ?", "7"), each(parent, "7"), each(child, "1 7"))).attempt.Plan)
+	assert.Len(t, g.commit(slices.Concat(each("SELECT * FROM child WHERE id = ?", "2"), each(child, "2 8"), each(parent, "8"))).attempt.Plan, 1)
+	assert.Empty(t, g.commit(slices.Concat(each("SELECT * FROM child WHERE id = ?", "1"),
+		each("DELETE FROM child WHERE id = ?", "1"), each("DELETE FROM parent WHERE id = ?", "7"))).attempt.Plan)
+}
+
+// The first intent's failure gets no witness, even in a round that cannot commit.
+func TestTheFirstIntentFailsForItsTrueReason(t *testing.T) {
+	g := newRig(t, true, "", hazards)
+	const debit, credit = "UPDATE plain SET n = n - ? WHERE id = ? AND n >= ?", "UPDATE plain SET n = n + ? WHERE id = ?"
+	attempt := g.group([][]events.Statement{
+		{sql(debit, "1", "1", "1", "!"), sql(credit, "500", "2", "!"), sql(debit, "50", "3", "50", "!")}, {sql(credit, "1", "4", "!")},
+	})
+	assert.Equal(t, events.CodeSQL, g.try(attempt, careful).vote.Reports[0].Failure.Code)
+
+	attempt = g.group(each(debit, "9 1 9 !", "9 1 9 !"))
+	attempt.Plan = events.Plan{{Fate: events.FateWitness, Error: &events.Error{Code: events.CodeExpectRows, Statement: new(0)}}}
+	assert.Nil(t, g.try(attempt, hopeful).vote.Reports[1].Failure, "a witness that passes leaves nothing for it to see")
+}
+
 func TestLaxModeKeepsInsertsApart(t *testing.T) {
 	g := newRig(t, true, "sql_mode=%27%27", "CREATE TABLE t (id TINYINT PRIMARY KEY, n INT NOT NULL);")
 	assert.Zero(t, g.commit(each("INSERT INTO t VALUES (?, ?)", "1 NULL", "2 2", "300 3", "400 4")).fusedTasks())
@@ -110,8 +138,15 @@ func TestConversions(t *testing.T) {
 	}
 	script += ");"
 	var keyed, twice []string
+	// A guard is written another way if all its values are of one class.
+	byClass := make([][]string, 3)
 	for i, value := range values {
 		script += fmt.Sprintf("INSERT INTO t (id) VALUES (%d);", i)
+		if class := slices.IndexFunc([]string{`^-?\d{1,18}$`, `^-?\d+\.\d$`, `^'[\d.]+'$`}, func(pattern string) bool {
+			return regexp.MustCompile(pattern).MatchString(value)
+		}); class >= 0 {
+			byClass[class] = append(byClass[class], fmt.Sprint(value, " ", i), fmt.Sprint(value, " ", i+1))
+		}
 		keyed, twice = append(keyed, fmt.Sprint(value, " ", i)), append(twice, fmt.Sprint(value, " ", value, " ", i))
 	}
 	for _, variables := range []string{"", "sql_mode=%27%27"} {
@@ -120,9 +155,48 @@ func TestConversions(t *testing.T) {
 			column := "c" + strconv.Itoa(i)
 			assert.Positive(t, g.commit(each("UPDATE t SET "+column+" = ? WHERE id = ?", keyed...)).fusedTasks(), types[i])
 			g.commit(each("UPDATE t SET n = n + 1 WHERE "+column+" = ? AND id = ?", keyed...))
+			for _, lists := range byClass {
+				g.commit(each("UPDATE t SET n = n + 1 WHERE "+column+" = ? AND id = ?", lists...))
+			}
 			g.commit(each("UPDATE t SET n = "+column+" * ? WHERE "+column+" >= -? AND id = ?", twice...))
 			g.commit(each("SELECT "+column+" FROM t WHERE id = ?", "0", "1", "2", "9", "20", "24", "27"))
 		}
+	}
+}
+
+func TestGeneratedIDsHoldBesideAnotherWriter(t *testing.T) {
+	g := newRig(t, false, "", `CREATE TABLE parent (id INT PRIMARY KEY); INSERT INTO parent VALUES (1);
+CREATE TABLE journal (seq INT AUTO_INCREMENT PRIMARY KEY, n INT, p INT DEFAULT 1, FOREIGN KEY (p) REFERENCES parent (id));`)
+	admin := mysqld.Shared(t).Admin()
+	ctx, stop := context.WithCancel(t.Context())
+	var rival sync.WaitGroup
+	defer rival.Wait()
+	defer stop()
+	rival.Go(func() {
+		for ctx.Err() == nil {
+			_, err := admin.Exec("BEGIN;" + strings.Repeat("INSERT INTO "+g.schema+".journal () VALUES ();", 50) + "ROLLBACK")
+			assert.NoError(t, err)
+		}
+	})
+	lists := make([]string, 400)
+	for i := range lists {
+		lists[i] = strconv.Itoa(i)
+	}
+	for last, gaps := uint64(0), 0; gaps < 10; {
+		r, txn, vote := g.begin(g.group(each("INSERT INTO journal (n) VALUES (?)", lists...)), hopeful)
+		require.Equal(t, len(lists), trial{run: r}.fusedTasks())
+		first := vote.Reports[0].Results[0].LastInsertID
+		txn.session.Limit(0, time.Time{})
+		rows, err := txn.session.Rows(fmt.Sprintf("SELECT seq FROM journal FORCE INDEX (PRIMARY) WHERE seq >= %d AND n >= 0 ORDER BY seq LIMIT %d", first, len(lists)))
+		require.NoError(t, err)
+		require.NoError(t, txn.Rollback())
+		for i, report := range vote.Reports {
+			require.Equal(t, rows[i][0].Text, strconv.FormatUint(report.Results[0].LastInsertID, 10))
+		}
+		if first > last+1 {
+			gaps++
+		}
+		last = first + uint64(len(lists)) - 1
 	}
 }
 

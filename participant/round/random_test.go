@@ -17,7 +17,7 @@ import (
 	"github.com/lockstep/lockstep/events/admit"
 )
 
-var seeds = flag.Int("seeds", len(keyKinds), "how many random schemas to try")
+var seeds = flag.Int("seeds", 2*len(keyKinds), "how many random schemas to try")
 
 func TestFusingIsInvisible(t *testing.T) {
 	seen := map[string]int{}
@@ -61,6 +61,7 @@ var keyKinds = []keyKind{
 	{"k VARCHAR(8) COLLATE utf8mb4_danish_ci", "k", letters, accents},
 	{"k BINARY(2)", "k", "b'a' b'a\x00' 'a' 'ab' b'ab' b'\xff\xfe' 'cd' 'ef' 'AB'", "1 NULL"},
 	{"k VARCHAR(8) CHARACTER SET latin1", "k(1)", letters, accents},
+	{"k VARCHAR(8) CHARACTER SET latin1", "k", letters, accents},
 	{"k DECIMAL(4,1)", "k", numbers + " 1.0 1.04", "'1'"},
 	{"k VARBINARY(8)", "k", letters, accents},
 	{"k TINYINT", "", numbers, "300 127 200"},

@@ -268,6 +268,12 @@ func (g *rig) requireSameVerdicts(want, got trial) {
 
 func (g *rig) replay(done trial) {
 	require.NoError(g.t, g.Replay(g.t.Context(), done.attempt, done.vote))
+	if !g.Server.Config.SoleWriter {
+		// Only tests replay such a shard, where an id may be set and never drawn.
+		used, err := g.Server.Session(g.t.Context(), shard.Rounds)
+		require.NoError(g.t, err)
+		require.NoError(g.t, used.Discard())
+	}
 	session, err := g.Server.Session(g.t.Context(), shard.Chores)
 	require.NoError(g.t, err)
 	defer session.Release()
