@@ -33,6 +33,9 @@ const (
 	Unknown   = events.StateUnknown
 )
 
+// Message is what an intent publishes if it commits. Its Data is JSON text.
+type Message = events.Publication
+
 // NewIntent makes an intent. With an empty id, sending it makes one.
 func NewIntent(id string, statements ...Statement) Intent {
 	return Intent{ID: id, Statements: statements}

@@ -13,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/lockstep/lockstep/coordinator/outbox"
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
@@ -33,6 +34,7 @@ type Coordinator struct {
 	appender *eventlog.Appender
 	logger   *slog.Logger
 	archive  *archive
+	outbox   *outbox.Outbox
 	desk     *desk
 	errands  *semaphore.Weighted
 	// life ends when Run returns, which is a drain later than its context.
@@ -53,6 +55,7 @@ func New(cfg *config.Config, conn *nats.Conn, feed *eventlog.Feed, logger *slog.
 	}
 	c.space.extent.Limit = math.MaxUint64
 	c.life, c.end = context.WithCancel(context.Background())
+	c.outbox = c.newOutbox()
 	c.machine = protocol.New(time.Now(), protocol.Config{
 		Writer: c.appender.ID, Origin: feed.Origin, Head: feed.Head, IntentTime: cfg.Limits.IntentTime,
 		CheckpointEvery: protocol.CheckpointEvery, Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
@@ -77,6 +80,9 @@ func (c *Coordinator) step(input func(now time.Time)) {
 		c.answer(&effects.Answers[i])
 	}
 	c.appender.Append(effects.Append...)
+	for _, d := range effects.Deliveries {
+		c.outbox.Send(d)
+	}
 	c.desk.each(effects.Victims, func(t *Transaction) { t.cancel(errVictim) })
 	c.desk.each(effects.Viewing, func(t *Transaction) { t.viewing <- c.machine.State().Shards() })
 }

@@ -3,7 +3,6 @@ package coordinator
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
@@ -30,7 +29,7 @@ func (c *Coordinator) submit(data []byte, caller protocol.Caller) {
 		Transaction: events.NewTransaction(&intent, shards), Shards: shards,
 		NotAfter: intent.NotAfter, Size: len(data), Caller: caller, OnePhase: intent.Mode == events.ModeOnePhase,
 	}
-	c.step(func(now time.Time) { c.machine.Submit(now, &request) })
+	c.enter(&request)
 }
 
 func (c *Coordinator) checkShards(intent *events.Intent) *events.Error {

@@ -101,7 +101,10 @@ func (c *Coordinator) stayPresent(ctx context.Context) {
 }
 
 func (c *Coordinator) announce(leaving bool) {
-	c.publish(c.log.Name.Presence(), events.Encode(&events.Presence{Coordinator: c.appender.ID, Leaving: leaving}))
+	// Those kept for a reconnect would come in a burst, and make all others seem absent.
+	if c.conn.IsConnected() {
+		c.publish(c.log.Name.Presence(), events.Encode(&events.Presence{Coordinator: c.appender.ID, Leaving: leaving}))
+	}
 }
 
 func (c *Coordinator) setOpen(open bool) { c.step(func(time.Time) { c.open = open }) }

@@ -25,6 +25,12 @@ func (t *Transaction) code(c *codec) {
 	c.digest(&t.Digest)
 	symbol(c, &t.Home)
 	list(c, &t.Statements, (*Statement).code)
+	list(c, &t.Publish, (*Publication).code)
+}
+
+func (p *Publication) code(c *codec) {
+	symbol(c, &p.Subject)
+	c.text(&p.Data)
 }
 
 func (e *Error) code(c *codec) {

@@ -28,6 +28,8 @@ type Intent struct {
 	ID         string      `json:"id,omitempty"`
 	Statements []Statement `json:"statements"`
 	Mode       Mode        `json:"mode,omitempty"`
+	// Publish goes to JetStream if and only if the intent commits.
+	Publish []Publication `json:"publish,omitempty"`
 	// NotAfter, if set, is the time after which the intent is not begun.
 	NotAfter time.Time `json:"not_after,omitzero"`
 }

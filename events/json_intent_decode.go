@@ -86,9 +86,9 @@ func (r *jsonReader) intentField(in *Intent, name []byte) (err error) {
 	case "not_after":
 		in.NotAfter, err = r.notAfter()
 	case "publish":
-		err = r.array("publish", func() error { return errors.New("publish is not supported yet") })
+		err = r.array("publish", func() error { return r.appendPublication(in) })
 	default:
-		err = unknownField(name, "id, statements, mode and not_after")
+		err = unknownField(name, "id, statements, publish, mode and not_after")
 	}
 	return err
 }

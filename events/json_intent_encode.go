@@ -23,6 +23,13 @@ func EncodeIntent(in *Intent) ([]byte, error) {
 		b = in.Statements[i].appendJSON(appendComma(b, i))
 	}
 	b = append(b, ']')
+	if len(in.Publish) > 0 {
+		b = append(b, `,"publish":[`...)
+		for i := range in.Publish {
+			b = in.Publish[i].appendJSON(appendComma(b, i))
+		}
+		b = append(b, ']')
+	}
 	if in.Mode != "" {
 		b = appendQuoted(append(b, `,"mode":`...), string(in.Mode))
 	}
@@ -53,6 +60,12 @@ func (in *Intent) checkEncodable() (int, *Error) {
 			return 0, statementRefusal(i, s.Shard, err)
 		}
 		size += punctuation + len(s.Shard) + len(s.SQL) + valuesSize(s.Args)
+	}
+	for i := range in.Publish {
+		if err := in.Publish[i].checkEncodable(); err != nil {
+			return 0, refusal(fmt.Errorf("publish[%d]: %w", i, err))
+		}
+		size += punctuation + len(in.Publish[i].Subject) + len(in.Publish[i].Data)
 	}
 	return size, nil
 }

@@ -19,6 +19,10 @@ func (n Name) Intents() string { return string(n) + ".intents" }
 // Outcome carries the outcomes of one id; "*" stands for every id.
 func (n Name) Outcome(id string) string { return string(n) + ".outcome." + id }
 
+// Published repeats an intent's message on the embedded server, whose users
+// import it under its own subject.
+func (n Name) Published(subject string) string { return string(n) + ".published." + subject }
+
 // Status takes a StatusRequest, and replies with an outcome.
 func (n Name) Status() string { return string(n) + ".status" }
 

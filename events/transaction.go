@@ -15,6 +15,7 @@ type Transaction struct {
 	// Home is the shard that keeps the outcome row.
 	Home       string
 	Statements []Statement
+	Publish    []Publication
 }
 
 // NewTransaction derives an intent's digest and home shard; shards is
@@ -26,7 +27,7 @@ func NewTransaction(in *Intent, shards []string) Transaction {
 		buf = in.Statements[i].appendIdentity(append(buf, 0))
 	}
 	sum := sha256.Sum256(buf)
-	return Transaction{ID: in.ID, Digest: Digest(sum[:len(Digest{})]), Home: Home(in.ID, shards), Statements: in.Statements}
+	return Transaction{ID: in.ID, Digest: Digest(sum[:len(Digest{})]), Home: Home(in.ID, shards), Statements: in.Statements, Publish: in.Publish}
 }
 
 // Home picks the one of a transaction's sorted shards that keeps its outcome row.

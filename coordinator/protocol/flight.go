@@ -24,6 +24,9 @@ type flight struct {
 	hinted    []string
 	finished  bool
 	releasing bool
+	// handedOver says that its outcomes and messages have been given out to be
+	// sent, and undelivered that JetStream has yet to store some of the messages.
+	handedOver, undelivered bool
 }
 
 func (m *Machine) opened(g *projector.Group) {
@@ -109,7 +112,9 @@ func (m *Machine) finishIfApplied(f *flight) {
 	if f.own && f.lane == events.SoloLane && f.entries[0] != nil {
 		m.slow.learn(m.now, f.entries[0], f.group)
 	}
-	m.queue.retry(m.finish(f))
+	if m.queue.retry(m.finish(f)); f.own {
+		m.deliver(f)
+	}
 }
 
 func (m *Machine) aborted(f *flight, cause events.Event) {
@@ -190,7 +195,7 @@ func (m *Machine) forget(f *flight) { delete(m.flights, f.group.GTID()) }
 
 // release rides along with the next decision or tick: nobody waits for it.
 func (m *Machine) release(f *flight) {
-	if !f.releasing {
+	if !f.releasing && !f.undelivered {
 		f.releasing = true
 		m.releases = append(m.releases, &events.Release{GTID: f.group.GTID()})
 	}

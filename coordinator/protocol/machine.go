@@ -72,6 +72,8 @@ type Answer struct {
 type Effects struct {
 	Answers []Answer
 	Append  []events.Event
+	// Deliveries are each answered by a call of Machine.Delivered.
+	Deliveries []Delivery
 	// Viewing has the readers whose Snapshot has just been read from the log.
 	Viewing []events.Key
 	// Victims has the interactive transactions, of any gateway, that must end to break a deadlock.

@@ -21,7 +21,7 @@ func (m *Machine) resolve(f *flight) {
 		if f.own && !f.finished && m.now.Sub(f.began) >= ownerGrace {
 			m.queue.retry(m.dismiss(f))
 		}
-		if g.Applied() && !f.releasing && m.overdue(f) {
+		if g.Applied() && !f.handedOver && m.overdue(f) {
 			m.publishOrphan(f)
 		}
 	case f.decided:
@@ -50,6 +50,7 @@ func (m *Machine) publishOrphan(f *flight) {
 			m.out.Answers = append(m.out.Answers, Answer{Outcome: outcome})
 		}
 	}
+	m.deliver(f)
 	m.release(f)
 }
 

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -59,7 +60,7 @@ func exportPublic(home *server.Account, name events.Name) error {
 			return err
 		}
 	}
-	return home.AddStreamExport(name.Outcome("*"), nil)
+	return errors.Join(home.AddStreamExport(name.Outcome("*"), nil), home.AddStreamExport(name.Published(">"), nil))
 }
 
 func importPublic(account, home *server.Account, name events.Name) error {
@@ -68,14 +69,15 @@ func importPublic(account, home *server.Account, name events.Name) error {
 			return err
 		}
 	}
-	return account.AddStreamImport(home, name.Outcome("*"), "")
+	return errors.Join(account.AddStreamImport(home, name.Outcome("*"), ""), account.AddMappedStreamImport(home, name.Published(">"), ">"))
 }
 
 // publicPermissions turn what would be silence into an error that the user sees.
 func publicPermissions(name events.Name) *server.Permissions {
 	return &server.Permissions{
-		Publish:   &server.SubjectPermission{Allow: publicRequests(name)},
-		Subscribe: &server.SubjectPermission{Allow: []string{name.Outcome("*"), "_INBOX.>"}},
+		Publish: &server.SubjectPermission{Allow: publicRequests(name)},
+		Subscribe: &server.SubjectPermission{Deny: append(publicRequests(name),
+			name.Log(">"), string(name)+".shard.>", inboxPrefix(name)+".>", "$JS.>", "$SYS.>")},
 	}
 }
 

@@ -71,12 +71,25 @@ func TestUsersAreRefusedEverythingElse(t *testing.T) {
 		require.NoError(t, app.Publish(subject, nil))
 		require.ErrorIs(t, <-refusals, nats.ErrPermissionViolation, subject)
 	}
-	for _, subject := range []string{">", name.Log(">"), name.Submit(), name.Intents(), name.Beat("*"), "lockstep.inbox.>", "$JS.>"} {
+	for _, subject := range []string{name.Log(">"), name.Submit(), name.Intents(), name.Beat("*"), "lockstep.inbox.>", "$JS.>"} {
 		listen(t, app, subject)
 		require.ErrorIs(t, <-refusals, nats.ErrPermissionViolation, subject)
 	}
 	_, err := nats.Connect(cfg.NATS.Listen)
 	require.ErrorIs(t, err, nats.ErrAuthorization)
+}
+
+func TestUsersHearPublishedMessagesAndNothingOfTheLog(t *testing.T) {
+	cfg := embeddedConfig(t)
+	role := opened(t)(serve(t, cfg).Connect("test"))
+	app, _ := stockClient(t, cfg, "app")
+	everything, orders := listen(t, app, ">"), listen(t, app, "orders.placed")
+	for _, subject := range []string{cfg.Name.Log("group"), cfg.Name.Beat("a"), "_INBOX.x", "orders.placed"} {
+		require.NoError(t, role.Publish(subject, []byte("private")))
+	}
+	require.NoError(t, role.Publish(cfg.Name.Published("orders.placed"), []byte("public")))
+	requireNext(t, everything, "public")
+	requireNext(t, orders, "public")
 }
 
 func TestUsersSeeOnlyTheirOwnReplies(t *testing.T) {
