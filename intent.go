@@ -67,5 +67,11 @@ func Bytes(data []byte) Value { return Value{Kind: events.KindBytes, Text: strin
 // Bool makes an argument of a boolean.
 func Bool(b bool) Value { return Value{Kind: events.KindBool, Text: strconv.FormatBool(b)} }
 
+// InsertID makes an argument of the id that an earlier statement of the intent
+// generates, on whatever shard. Statements count from 0.
+func InsertID(statement int) Value {
+	return Value{Kind: events.KindInsertID, Text: strconv.Itoa(statement)}
+}
+
 // Null makes a NULL argument.
 func Null() Value { return Value{} }

@@ -70,6 +70,18 @@ func (p Party) String() string {
 	return "interactive transaction " + p.Key.String()
 }
 
+// Loans takes ids that a round generated to a shard whose statements need them.
+type Loans struct {
+	Round Round
+	IDs   []Loan
+}
+
+// Loan is the id that a statement generated, or 0 if it gave none.
+type Loan struct {
+	Intent, Statement int
+	ID                uint64
+}
+
 // Presence says that a coordinator takes requests, or has stopped.
 type Presence struct {
 	Coordinator WriterID

@@ -125,6 +125,8 @@ type Report struct {
 	// Generated has the indexes of the Results whose LastInsertID the server
 	// drew. A replay must draw the same.
 	Generated []int
+	// Borrowed has the values of those statements' insert_id arguments, in order.
+	Borrowed []uint64
 	// Failure is set if a statement failed, or was refused (CodeInvalid).
 	Failure *Error
 	// Stored is set if the id has a row already; then nothing ran.

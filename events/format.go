@@ -85,6 +85,7 @@ func (r *Report) code(c *codec) {
 	number(c, &r.Intent)
 	list(c, &r.Results, (*Result).code)
 	list(c, &r.Generated, eachNumber)
+	list(c, &r.Borrowed, eachNumber)
 	optional(c, &r.Failure, (*Error).code)
 	optional(c, &r.Stored, (*Stored).code)
 }

@@ -89,7 +89,7 @@ func TestFormatKeepsEveryField(t *testing.T) {
 		assert.Equal(t, &Message{Size: len(data), Writer: 7, Counter: 300, Events: []Event{event, event}}, decodeSample(t, data))
 	}
 
-	for _, sent := range []Wired{new(Beat), new(LookupReply), new(Frame), new(Call), new(Answer), new(Lease), new(Step)} {
+	for _, sent := range []Wired{new(Beat), new(LookupReply), new(Frame), new(Call), new(Answer), new(Lease), new(Loans), new(Presence), new(Step)} {
 		got := reflect.New(reflect.TypeOf(sent).Elem()).Interface().(Wired)
 		require.NoError(t, Decode(Encode(filled(sent)), got))
 		assert.Equal(t, sent, got)
@@ -104,7 +104,7 @@ func TestFormatIsPinned(t *testing.T) {
 	fmt.Fprintln(&text, "fates", FateWitness, FateAborted, FateStored, FateRejected, FateDeferred, FateIsolated)
 	fmt.Fprintln(&text, "stalls", NoStall, StallSlow, StallOversize, StallBusy)
 	fmt.Fprintln(&text, "verdicts", Commit, NextRound, Abort, Split)
-	fmt.Fprintln(&text, "kinds", KindNull, KindBool, KindNumber, KindString, KindBytes)
+	fmt.Fprintln(&text, "kinds", KindNull, KindBool, KindNumber, KindString, KindBytes, KindInsertID)
 	fmt.Fprintln(&text, "lanes", SoloLane, SessionLane, MainLane)
 	fmt.Fprintln(&text, "step", hex.EncodeToString(AppendStep(nil, filled(new(Step)))))
 	in := Intent{ID: "order-1", Statements: []Statement{*filled(new(Statement)), {Shard: "a"}}}

@@ -1,7 +1,9 @@
 package events
 
 import (
+	"iter"
 	"slices"
+	"strconv"
 	"time"
 )
 
@@ -48,6 +50,21 @@ type Statement struct {
 func (s Statement) Expect(rows uint64) Statement {
 	s.ExpectRows = &rows
 	return s
+}
+
+// InsertIDs yields each insert_id argument, with the index of the statement that it names.
+func (s *Statement) InsertIDs() iter.Seq2[int, int] {
+	return func(yield func(arg, statement int) bool) {
+		for i := range s.Args {
+			if s.Args[i].Kind != KindInsertID {
+				continue
+			}
+			statement, _ := strconv.Atoi(s.Args[i].Text) // the decoder has checked it
+			if !yield(i, statement) {
+				return
+			}
+		}
+	}
 }
 
 // Shards lists the shards that the intent names, sorted, each once.

@@ -56,7 +56,7 @@ var faultyIntents = []struct {
 	{secondStatement(`"args":[{"base64":null}]`), "a value must be", true},
 	{secondStatement(`"args":[{"base64":"","x":1}]`), "a value must be", true},
 	{secondStatement(`"args":[{"base64":"!"}]`), "illegal base64", true},
-	{secondStatement(`"args":[{"insert_id":0}]`), "not supported yet", true},
+	{secondStatement(`"args":[{"insert_id":-1}]`), "insert_id must be a whole number", true},
 }
 
 func secondStatement(fields string) string {

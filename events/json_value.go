@@ -4,13 +4,14 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-var errValueShape = errors.New(`a value must be null, a boolean, a number, a string or {"base64": "…"}; send a JSON document as a string`)
+var errValueShape = errors.New(`a value must be null, a boolean, a number, a string or {"base64": "…"}, or as an argument {"insert_id": N}; send a JSON document as a string`)
 
 // MarshalJSON writes null, a boolean, the number as it is, a string or {"base64": "…"}.
 func (v Value) MarshalJSON() ([]byte, error) {
@@ -35,6 +36,8 @@ func (v Value) JSONSize() int {
 		return len("null")
 	case v.Kind == KindBytes:
 		return len(`{"base64":""}`) + base64.StdEncoding.EncodedLen(len(v.Text))
+	case v.isInsertID():
+		return len(`{"insert_id":}`) + len(v.Text)
 	case v.isLiteral():
 		return len(v.Text)
 	}
@@ -49,6 +52,8 @@ func (v Value) appendJSON(b []byte) []byte {
 	case v.Kind == KindBytes:
 		b = base64.StdEncoding.AppendEncode(append(b, `{"base64":"`...), []byte(v.Text))
 		return append(b, `"}`...)
+	case v.isInsertID():
+		return append(append(append(b, `{"insert_id":`...), v.Text...), '}')
 	case v.isLiteral():
 		return append(b, v.Text...)
 	}
@@ -58,7 +63,7 @@ func (v Value) appendJSON(b []byte) []byte {
 // check fails if appendJSON would not keep the value as it is.
 func (v Value) check() error {
 	switch {
-	case v.Kind == KindNull, v.Kind == KindBytes, v.isLiteral():
+	case v.Kind == KindNull, v.Kind == KindBytes, v.isLiteral(), v.isInsertID():
 		return nil
 	case v.Kind == KindNumber:
 		return fmt.Errorf("%.40q is not a number as JSON writes them, such as -12.50", v.Text)
@@ -73,6 +78,8 @@ func (v Value) check() error {
 func (v Value) isLiteral() bool {
 	return v.Kind == KindNumber && isJSONNumber(v.Text) || v.Kind == KindBool && (v.Text == "true" || v.Text == "false")
 }
+
+func (v Value) isInsertID() bool { return v.Kind == KindInsertID && isJSONNumber(v.Text) }
 
 func isJSONNumber(s string) bool {
 	s = strings.TrimPrefix(s, "-")
@@ -128,7 +135,7 @@ func (r *jsonReader) value() (Value, error) {
 		text, err := r.unquoted()
 		return Value{KindString, string(text)}, err
 	case '{':
-		return r.bytesValue()
+		return r.objectValue()
 	case '[':
 		return Value{}, errValueShape
 	case 'n':
@@ -141,13 +148,15 @@ func (r *jsonReader) value() (Value, error) {
 	return Value{kind, string(raw)}, err
 }
 
-func (r *jsonReader) bytesValue() (Value, error) {
+func (r *jsonReader) objectValue() (Value, error) {
 	var v Value
 	err := r.object("a value", func(name []byte) error {
-		if string(name) == "insert_id" {
-			return errors.New("insert_id arguments are not supported yet")
+		if string(name) == "insert_id" && v.IsNull() {
+			statement, err := r.count("insert_id")
+			v = Value{KindInsertID, strconv.FormatUint(min(statement, MaxStatements), 10)}
+			return err
 		}
-		if string(name) != "base64" || r.null() {
+		if string(name) != "base64" || !v.IsNull() || r.null() {
 			return errValueShape
 		}
 		text, err := r.text("base64")
@@ -161,7 +170,7 @@ func (r *jsonReader) bytesValue() (Value, error) {
 		v = Value{KindBytes, string(raw)}
 		return nil
 	})
-	if err == nil && v.Kind != KindBytes {
+	if err == nil && v.IsNull() {
 		err = errValueShape
 	}
 	return v, err

@@ -35,6 +35,9 @@ func (n Name) Beat(shard string) string { return string(n) + ".shard." + shard +
 // Lookup takes an id, which the shard's owner answers with a LookupReply.
 func (n Name) Lookup(shard string) string { return string(n) + ".shard." + shard + ".lookup" }
 
+// Loans takes generated ids to a shard's participants.
+func (n Name) Loans(shard string) string { return string(n) + ".shard." + shard + ".loans" }
+
 // Offers carries the votes of one-phase rounds, which are not logged on their own.
 func (n Name) Offers() string { return string(n) + ".shard.offer" }
 

@@ -15,6 +15,8 @@ const (
 	KindNumber
 	KindString
 	KindBytes
+	// KindInsertID is for arguments only. Its text is the index of an earlier statement.
+	KindInsertID
 )
 
 // Value is a statement's argument or a cell of a row. The zero Value is NULL.

@@ -32,6 +32,17 @@ func (b *Beat) code(c *codec) {
 	list(c, &b.Waits, (*Wait).code)
 }
 
+func (l *Loans) code(c *codec) {
+	l.Round.code(c)
+	list(c, &l.IDs, (*Loan).code)
+}
+
+func (l *Loan) code(c *codec) {
+	number(c, &l.Intent)
+	number(c, &l.Statement)
+	number(c, &l.ID)
+}
+
 func (p *Presence) code(c *codec) {
 	number(c, &p.Coordinator)
 	c.flag(&p.Leaving)

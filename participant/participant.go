@@ -16,6 +16,7 @@ import (
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/config"
 	"github.com/lockstep/lockstep/participant/protocol"
+	"github.com/lockstep/lockstep/participant/round"
 	"github.com/lockstep/lockstep/participant/shard"
 )
 
@@ -30,6 +31,7 @@ type Participant struct {
 	log      *eventlog.Log
 	appender *eventlog.Appender
 	logger   *slog.Logger
+	ids      round.IDs
 	work     sync.WaitGroup
 	// life ends when Run returns, with a cause if the shard is refused.
 	life context.Context
@@ -46,6 +48,10 @@ type Participant struct {
 func New(cfg *config.Config, name string, conn *nats.Conn, feed *eventlog.Feed, logger *slog.Logger) *Participant {
 	logger = logger.With("shard", name)
 	p := &Participant{name: name, config: cfg, conn: conn, log: feed.Log, appender: feed.Log.NewAppender(logger), logger: logger}
+	p.ids.Keep = 2*cfg.Limits.IntentTime + time.Minute
+	p.ids.Send = func(shard string, loans *events.Loans) {
+		_ = conn.Publish(cfg.Name.Loans(shard), events.Encode(loans)) // without them, the round is tried again
+	}
 	p.life, p.end = context.WithCancelCause(context.Background())
 	p.machine = protocol.New(time.Now(), protocol.Config{Shard: name, Writer: p.appender.ID, Origin: feed.Origin, Head: feed.Head})
 	feed.Subscribe(func(m *events.Message) { p.step(func(now time.Time) { p.machine.Read(now, m) }) })
@@ -106,6 +112,11 @@ func (p *Participant) Run(ctx context.Context) error {
 		return err
 	}
 	defer stopOffers()
+	stopLoans, err := eventlog.Listen(p.conn, p.log.Name.Loans(p.name), p.ids.Hear)
+	if err != nil {
+		return err
+	}
+	defer stopLoans()
 
 	select {
 	case <-p.life.Done():

@@ -125,7 +125,7 @@ func (t *tenure) connect() (err error) {
 	if err != nil {
 		return err
 	}
-	t.executor = &round.Executor{Server: t.server, IntentTime: intentTime, Began: t.began}
+	t.executor = &round.Executor{Server: t.server, IntentTime: intentTime, Began: t.began, IDs: &t.ids}
 	t.work.Go(func() { <-t.ctx.Done(); t.server.Close() })
 	return nil
 }

@@ -18,6 +18,9 @@ func Check(in *events.Intent) *events.Error {
 			err = st.CheckArgs(args)
 		}
 		if err == nil {
+			err = checkInsertIDs(s, in.Statements[:i])
+		}
+		if err == nil {
 			continue
 		}
 		code := events.CodeInvalid
@@ -25,6 +28,18 @@ func Check(in *events.Intent) *events.Error {
 			code = events.CodeTooLarge
 		}
 		return &events.Error{Code: code, Shard: s.Shard, Statement: new(i), Message: fmt.Sprintf("statement %d: %v", i, err)}
+	}
+	return nil
+}
+
+func checkInsertIDs(s *events.Statement, earlier []events.Statement) error {
+	for arg, index := range s.InsertIDs() {
+		if index >= len(earlier) {
+			return fmt.Errorf("argument %d is the insert_id of statement %d, which does not come earlier; statements count from 0", arg, index)
+		}
+		if st, _, _ := Lift(&earlier[index]); st.Verb == Select || st.Verb == Delete {
+			return fmt.Errorf("argument %d is the insert_id of statement %d, but a %s generates no id", arg, index, st.Verb)
+		}
 	}
 	return nil
 }
@@ -49,7 +64,7 @@ func (s *Statement) CheckArgs(args []events.Value) error {
 
 func checkValue(v events.Value) error {
 	switch v.Kind {
-	case events.KindNull, events.KindBytes:
+	case events.KindNull, events.KindBytes, events.KindInsertID:
 	case events.KindBool:
 		if v.Text != "true" && v.Text != "false" {
 			return errors.New("is not a boolean")

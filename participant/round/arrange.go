@@ -45,10 +45,9 @@ func (r *run) appendTasks(steps []step) []step {
 
 // pending gives the tasks that are to run, cleared of any earlier script's marks.
 func (r *run) pending() []*task {
-	tasks := make([]*task, 0, len(r.shares))
-	r.first = nil
-	for i := range r.shares {
-		s := &r.shares[i]
+	tasks := make([]*task, 0, len(r.window))
+	for i := range r.window {
+		s := &r.window[i]
 		if s.stopped() || len(s.tasks) == 0 {
 			continue
 		}
@@ -134,12 +133,12 @@ func (a *arranger) markNeedless(tasks []*task, items []int) {
 	}
 }
 
-// startOver takes back all that the tasks did, and fuses less boldly.
+// startOver takes back all that the window's tasks did, and fuses less boldly.
 func (r *run) startOver() []step {
 	r.fusing--
-	r.updated, r.size, r.doomed = 0, 0, false
-	for i := range r.shares {
-		s := &r.shares[i]
+	r.tally = r.before
+	for i := range r.window {
+		s := &r.window[i]
 		if s.report.Failure != nil && s.report.Failure.Code != events.CodeInvalid {
 			s.report.Failure = nil
 		}

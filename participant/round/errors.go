@@ -14,6 +14,7 @@ var (
 	errBusy       = errors.New("the shard is busy")
 	errOversize   = errors.New("the results do not fit in a vote")
 	errMiscount   = errors.New("a fused statement did not match one row for each of its tasks")
+	errSluggish   = errors.New("a statement is slow each time")
 	errRolledBack = errors.New("the server rolled the transaction back")
 )
 

@@ -21,6 +21,9 @@ const (
 	sharedChore     = 250 * time.Millisecond
 	sharedRound     = 250 * time.Millisecond
 	sharedPerTask   = 200 * time.Microsecond
+	// A statement that takes sluggishTime each time, sluggishRuns times in a row, is slow by nature.
+	sluggishTime = 10 * time.Millisecond
+	sluggishRuns = 3
 )
 
 // limits bound the wait for one of an intent's statements, for one of
@@ -37,6 +40,7 @@ type Executor struct {
 	IntentTime time.Duration
 	// Began is told which connection runs a round.
 	Began func(round events.Round, connection uint64)
+	IDs   *IDs
 }
 
 // Execute runs a round. The transaction is nil if the round cannot commit and
@@ -47,14 +51,19 @@ func (e *Executor) Execute(ctx context.Context, attempt projector.Attempt) (*Tra
 		r.fusing = hopeful
 	}
 	txn, vote, err := e.execute(ctx, r)
-	if err == nil && vote.Stall == events.StallSlow && r.current != nil && r.current.tasks != nil {
+	if err == nil && vote.Stall == events.StallSlow && r.current != nil && r.current.tasks != nil && !r.lent {
 		// Only statements of their own can show which intent is the slow one.
-		return e.execute(ctx, newRun(e.Server, attempt, nil))
+		r = newRun(e.Server, attempt, nil)
+		txn, vote, err = e.execute(ctx, r)
+	}
+	if r.lend(true); r.borrows {
+		e.IDs.forget(attempt.Round)
 	}
 	return txn, vote, err
 }
 
 func (e *Executor) execute(ctx context.Context, r *run) (*Transaction, *events.Vote, error) {
+	r.ids = e.IDs
 	session, err := e.Server.Session(ctx, shard.Rounds)
 	if errors.Is(err, shard.ErrFenced) {
 		return nil, nil, err
@@ -121,7 +130,7 @@ func (r *run) giveUp(err error, limit time.Duration) *events.Vote {
 	switch {
 	case errors.Is(err, errOversize), errors.Is(err, wire.ErrLate):
 		return Stall(events.StallOversize, events.NoSuspect)
-	case errors.Is(err, wire.ErrIdle), errors.Is(err, wire.ErrRowTooLarge), errors.Is(err, errRolledBack),
+	case errors.Is(err, wire.ErrIdle), errors.Is(err, wire.ErrRowTooLarge), errors.Is(err, errRolledBack), errors.Is(err, errSluggish),
 		lasting(err), wire.Errno(err) == mysql.ER_LOCK_DEADLOCK:
 		return Stall(events.StallSlow, suspect)
 	}

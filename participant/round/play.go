@@ -88,19 +88,35 @@ func (r *run) await(s *step) {
 }
 
 func (r *run) receive(s *step) error {
+	began := time.Now()
 	reply, err := r.session.Next()
 	if err != nil {
 		return err
 	}
 	switch s.kind {
 	case statement:
-		return r.take(s.task, &reply)
+		return cmp.Or(r.take(s.task, &reply), r.pace(s.task, time.Since(began)))
 	case fused:
 		return r.takeFused(s.tasks, &reply)
 	case probe:
 		return r.takeProbe(s.tasks, &reply)
 	case readStride:
 		return r.eachRow(&reply, func(_ []events.Value, stride uint64) error { r.stride = stride; return nil })
+	}
+	return nil
+}
+
+// pace ends a shared round that one kind of statement drags out, though each is within its limit.
+func (r *run) pace(t *task, took time.Duration) error {
+	switch slow := took > sluggishTime && r.limits.statement > 0; {
+	case slow && t.parsed == r.sluggish:
+		if r.slowRuns++; r.slowRuns >= sluggishRuns {
+			return errSluggish
+		}
+	case slow:
+		r.sluggish, r.slowRuns = t.parsed, 1
+	case t.parsed == r.sluggish:
+		r.slowRuns = 0
 	}
 	return nil
 }

@@ -29,20 +29,36 @@ type run struct {
 
 	shares []share
 	wrote  bool
-	// updated counts the rows that UPDATE statements changed, and size the bytes of all results.
-	updated uint64
-	size    int
+	tally
 	// current is the step whose reply is awaited, or nil before the first.
 	current *step
 
 	fusing fusing
 	// first is the first intent with tasks that runs.
 	first *share
-	// doomed says that an intent has failed, so that the round cannot commit.
-	doomed bool
 	// stride is the distance between the ids that one INSERT draws.
 	stride uint64
 	rows   [][]events.Value
+
+	// window has the shares that are run together, and before what came of earlier ones.
+	window []share
+	before tally
+	ids    *IDs
+	debts  []debt
+	// borrows says that some statement waits for an id, and lent that one has been sent.
+	borrows, lent bool
+	// sluggish is the statement that has been slow the last slowRuns times.
+	sluggish *admit.Statement
+	slowRuns int
+}
+
+// tally sums up the statements that have run.
+type tally struct {
+	// updated counts the rows that UPDATE statements changed, and size the bytes of all results.
+	updated uint64
+	size    int
+	// doomed says that an intent has failed, so that the round cannot commit.
+	doomed bool
 }
 
 // share is what a round does of one intent on this shard.
@@ -52,9 +68,11 @@ type share struct {
 	home bool
 	// takenBack says that a savepoint undoes the tasks.
 	takenBack bool
-	tasks     []task
-	report    events.Report
-	size      int
+	// borrows and lends say that it needs, or generates, an id for an insert_id argument.
+	borrows, lends bool
+	tasks          []task
+	report         events.Report
+	size           int
 }
 
 // task is one statement of an intent.
@@ -101,6 +119,7 @@ func newRun(server *shard.Server, attempt projector.Attempt, redo *events.Vote) 
 		if s.home || len(s.tasks) > 0 {
 			r.shares = append(r.shares, s)
 			r.wrote = r.wrote || s.writes()
+			r.noteLoans(&r.shares[len(r.shares)-1])
 		}
 	}
 	return r
@@ -145,7 +164,19 @@ func (r *run) perform(ctx context.Context, begin string) error {
 }
 
 func (r *run) finish(ctx context.Context) error {
-	for steps := r.script(); ; {
+	if !r.borrows {
+		r.setWindow(r.shares)
+	}
+	if err := r.playWindow(ctx, r.script()); err != nil || !r.borrows {
+		return err
+	}
+	return r.playBorrowing(ctx)
+}
+
+func (r *run) setWindow(shares []share) { r.window, r.before = shares, r.tally }
+
+func (r *run) playWindow(ctx context.Context, steps []step) error {
+	for {
 		switch err := r.play(steps); {
 		case errors.Is(err, errMiscount):
 			steps = r.startOver()
@@ -203,7 +234,7 @@ func (r *run) findStored(ctx context.Context) error {
 	}
 	for i := range r.shares {
 		if s := &r.shares[i]; stored[s.Transaction.ID] != nil {
-			s.report.Stored, s.report.Failure = stored[s.Transaction.ID], nil
+			s.report.Stored, s.report.Failure, r.first = stored[s.Transaction.ID], nil, nil
 		}
 	}
 	return nil
@@ -216,6 +247,7 @@ func (r *run) vote() *events.Vote {
 	}
 	for i := range r.shares {
 		if s := &r.shares[i]; len(s.tasks) > 0 || s.stopped() {
+			s.report.Borrowed = s.borrowed()
 			vote.Reports = append(vote.Reports, s.report)
 		}
 	}
