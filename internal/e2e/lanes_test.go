@@ -112,3 +112,42 @@ func TestDeadlockAcrossShardsIsUnseen(t *testing.T) {
 		}))
 	})
 }
+
+func TestSlowIntentsGetLanesOfTheirOwn(t *testing.T) {
+	t.Parallel()
+	b := newBank(t, true)
+	wave := func() {
+		intents := make([]lockstep.Intent, accounts)
+		for i := range intents {
+			intents[i] = transfer("", i, 1)
+			intents[i].Statements = append(intents[i].Statements, lockstep.SQL("b", "SELECT SLEEP(0.02)"))
+		}
+		b.together(intents...)
+	}
+	wave()
+	wave()
+	alone := 0
+	b.logged(func(e events.Event) bool {
+		if group, ok := e.(*events.Group); ok && group.Lane == events.SoloLane {
+			alone++
+		}
+		return false
+	})
+	assert.GreaterOrEqual(t, alone, accounts)
+	b.requireMoved(1, 2)
+}
+
+func TestWaitingForASlowIntentIsNoTimeout(t *testing.T) {
+	t.Parallel()
+	b := openBank(t, testenv.Options{
+		Shards:    sharedShards(t, 2, true, ""),
+		Configure: func(c *testenv.Config) { c.Limits.IntentTime = 2 * time.Second },
+	})
+	nap := func(id string) lockstep.Intent {
+		return lockstep.NewIntent(id, debit("a", 1, 1), lockstep.SQL("a", "SELECT SLEEP(1.1)"), credit("b", 1, 1))
+	}
+	for _, outcome := range b.together(nap("first"), nap("second")) {
+		assert.Equal(t, lockstep.Committed, outcome.State, "%v", outcome.Error)
+	}
+	b.requireMoved(1, 2)
+}

@@ -222,11 +222,13 @@ func TestADecisionWhoseAcknowledgementIsLost(t *testing.T) {
 func TestTheLogIsPurgedUnderAPreparedTransaction(t *testing.T) {
 	t.Parallel()
 	b := newFaultyBank(t, true)
-	_, js := b.openLog()
+	log, js := b.openLog()
+	b.until("both shards have reported", func() bool { return b.extent(log).Last >= 4 })
+	pastTheGroup := b.extent(log).Last + 2
 	purge := func() {
 		stream, err := js.Stream(b.ctx, "lockstep_log")
 		if assert.NoError(t, err) {
-			assert.NoError(t, stream.Purge(b.ctx, jetstream.WithPurgeKeep(1)))
+			assert.NoError(t, stream.Purge(b.ctx, jetstream.WithPurgeSequence(pastTheGroup)))
 		}
 	}
 	fault := b.on("COMMIT", proxy.Trigger{Action: proxy.Drop, Before: purge})
@@ -276,7 +278,7 @@ func TestAShardRestoredFromABackup(t *testing.T) {
 		}
 		b.client.Start(b.ctx, transfer("later", 1, 20))
 		b.statusUntil("later", events.CodeUnavailable, "neither its marker nor its prepared XA branch")
-		assert.Equal(t, lockstep.Failed, b.status("lost").State)
+		assert.Equal(t, lockstep.Failed, b.statusUntil("lost", events.CodeDataLost, "").State)
 		assert.Equal(t, []int{89, 101}, []int{b.balance("a", 1), b.balance("b", 1)})
 	})
 }

@@ -39,8 +39,10 @@ func (r *run) noteLoans(s *share) {
 	for i := range s.tasks {
 		t := &s.tasks[i]
 		for arg := range t.InsertIDs() {
+			if &t.args[0] == &t.Args[0] {
+				t.args = slices.Clone(t.Args) // the log's events are shared
+			}
 			// Any id stands in for the real one while the statement is admitted.
-			t.args = slices.Clone(t.args)
 			if t.args[arg] = idValue(1); len(voted) > 0 {
 				t.args[arg], voted = idValue(voted[0]), voted[1:]
 			}
@@ -49,7 +51,7 @@ func (r *run) noteLoans(s *share) {
 	}
 	for _, statement := range s.Statements() {
 		for _, index := range statement.InsertIDs() {
-			if place := slices.IndexFunc(s.tasks, func(t task) bool { return t.index == index }); place >= 0 && r.redo == nil {
+			if place, here := slices.BinarySearchFunc(s.tasks, index, func(t task, want int) int { return t.index - want }); here && r.redo == nil {
 				s.lends, r.debts = true, append(r.debts, debt{s, place, statement.Shard})
 			}
 		}
