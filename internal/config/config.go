@@ -40,6 +40,8 @@ type NATS struct {
 	Listen string `yaml:"listen,omitempty"`
 	Store  string `yaml:"store,omitempty"`
 	TLS    TLS    `yaml:"tls,omitempty"`
+	// AllowUnencrypted lets it listen beyond loopback without TLS.
+	AllowUnencrypted bool `yaml:"allow_unencrypted,omitempty"`
 
 	// URL is one URL, or several with commas between them.
 	URL      string   `yaml:"url,omitempty"`
@@ -95,12 +97,16 @@ func (s Shard) MySQL() (*mysql.Config, error) {
 type HTTP struct {
 	Listen string `yaml:"listen,omitempty"`
 	TLS    TLS    `yaml:"tls,omitempty"`
+	// AllowUnencrypted lets it listen beyond loopback without TLS.
+	AllowUnencrypted bool `yaml:"allow_unencrypted,omitempty"`
 }
 
 // Gateway is the listener for MySQL clients.
 type Gateway struct {
 	Listen string `yaml:"listen,omitempty"`
 	TLS    TLS    `yaml:"tls,omitempty"`
+	// AllowUnencrypted lets it listen beyond loopback without TLS.
+	AllowUnencrypted bool `yaml:"allow_unencrypted,omitempty"`
 }
 
 // TLS names a listener's PEM files. The zero value is no TLS.

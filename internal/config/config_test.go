@@ -125,7 +125,7 @@ func TestFaultsGiveTheLineAndNoPassword(t *testing.T) {
 		users + shards + "nats: {replicas: 3}":                          ":3: nats.replicas: the embedded server keeps one",
 		users + shards + "nats: {max_log_size: 10}":                     ":3: nats.max_log_size: must be at least",
 		users + shards + `nats: {url: ""}`:                              ":3: nats.url: is empty",
-		users + shards + `nats: {url: "nats://h", store: d}`:            ":3: nats.url: listen, store and tls",
+		users + shards + `nats: {url: "nats://h", store: d}`:            ":3: nats.url: listen, store, tls",
 		users + shards + `nats: {url: "nats://u:1#s3cret@h"}`:           ":3: nats.url: write it as",
 		users + shards + `nats: {url: "nats://h", monitor: ["h:8222"]}`: ":3: nats.monitor: write each",
 	} {

@@ -65,8 +65,8 @@ func (n *NATS) checkOneServer(lines keyLines) *Error {
 	if n.Embedded() {
 		return require(lines["nats.url"] == 0, "nats.url", "is empty: give your server's URL, or remove it to use the embedded server")
 	}
-	return require(n.Listen == "" && n.Store == "" && !n.TLS.Enabled(), "nats.url",
-		"listen, store and tls are for the embedded server, and url is for your own: remove one or the other")
+	return require(n.Listen == "" && n.Store == "" && !n.TLS.Enabled() && !n.AllowUnencrypted, "nats.url",
+		"listen, store, tls and allow_unencrypted are for the embedded server, and url is for your own: remove one or the other")
 }
 
 func parseYAML(data []byte) (*yaml.Node, *Error) {
@@ -119,7 +119,7 @@ func (c *Config) anchorPaths(folder string) {
 func (c *Config) Marshal() ([]byte, error) {
 	saved := *c
 	if !saved.NATS.Embedded() {
-		saved.NATS.Listen, saved.NATS.Store, saved.NATS.TLS = "", "", TLS{}
+		saved.NATS.Listen, saved.NATS.Store, saved.NATS.TLS, saved.NATS.AllowUnencrypted = "", "", TLS{}, false
 	}
 	var root yaml.Node
 	if err := root.Encode(saved); err != nil {

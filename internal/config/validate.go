@@ -65,8 +65,7 @@ func (c *Config) validate() *Error {
 		c.NATS.validate(),
 		c.validateShards(),
 		c.validateUsers(),
-		validateListener("gateway", c.Gateway.Listen, c.Gateway.TLS),
-		validateListener("http", c.HTTP.Listen, c.HTTP.TLS),
+		c.validateListeners(),
 		require(c.Retention.Log > 0, "retention.log", durationHint),
 		require(c.Retention.Outcomes > 0, "retention.outcomes", durationHint),
 		require(c.Limits.IntentTime > 0, "limits.intent_time", durationHint),
@@ -128,7 +127,6 @@ func (n *NATS) validate() *Error {
 	)
 	if n.Embedded() {
 		return cmp.Or(common,
-			validateListener("nats", n.Listen, n.TLS),
 			require(n.Replicas == 1, "nats.replicas", "the embedded server keeps one copy: for more, set url to your own NATS cluster"),
 			require(len(n.Monitor) == 0, "nats.monitor", "is for your own NATS server: set url too, or remove it"),
 			require(n.User+n.Password+n.Token+n.Creds+n.NKey == "", "nats",
@@ -140,13 +138,6 @@ func (n *NATS) validate() *Error {
 			"write it as nats://host:4222, with commas between several; a password with symbols goes in nats.password"),
 		require(all(n.Monitor, isMonitorURL), "nats.monitor", "write each as http://host:8222"),
 		require(1 <= n.Replicas && n.Replicas <= 5, "nats.replicas", "must be 1 to 5"),
-	)
-}
-
-func validateListener(key, listen string, t TLS) *Error {
-	return cmp.Or(
-		require(listen == "" || isHostPort(listen), key+".listen", "write it as host:port, such as 127.0.0.1:8080"),
-		require((t.Cert == "") == (t.Key == ""), key+".tls", "needs both cert and key"),
 	)
 }
 

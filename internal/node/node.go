@@ -65,6 +65,9 @@ func (n *Node) Run(ctx context.Context) error {
 			return fmt.Errorf("the config has no shard %q; its shards are %s", shard, strings.Join(n.config.ShardNames(), ", "))
 		}
 	}
+	if err := n.config.CheckListeners(); err != nil {
+		return err
+	}
 	stopHTTP, err := n.serveHTTP()
 	if err != nil {
 		return err
