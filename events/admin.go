@@ -15,6 +15,7 @@ type Failed struct {
 	GTID     Position
 	Code     Code
 	Evidence string
+	Loss     Loss
 }
 
 // Floor says that a shard is in line with the log, and that its recovery will
@@ -69,6 +70,12 @@ type ShardState struct {
 	Failure *Failed
 	// Direct is the latest such event, if any.
 	Direct *Direct
+	// Barriers has the holds and denies that stand.
+	Barriers []TableBarrier
+	// Accepted stands until the next Floor.
+	Accepted []Accept
+	// Retired says that the log is not kept for the shard.
+	Retired bool
 }
 
 // Origin is a checkpoint with the events that it refers to: all that a reader

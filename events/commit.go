@@ -56,6 +56,8 @@ const (
 	FateDeferred
 	// FateIsolated moves the intent to a lane of its own.
 	FateIsolated
+	// FateHeld lets the intent wait outside the lanes, as it touches a table that is held.
+	FateHeld
 )
 
 // Aborts reports whether the fate writes a home row that says aborted.
@@ -65,7 +67,7 @@ func (f Fate) Aborts() bool { return f == FateWitness || f == FateAborted }
 type Exclusion struct {
 	Intent int
 	Fate   Fate
-	Error  *Error  // for FateWitness, FateAborted and FateRejected
+	Error  *Error  // for FateWitness, FateAborted, FateRejected and FateHeld
 	Stored *Stored // for FateStored
 }
 

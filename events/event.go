@@ -34,6 +34,11 @@ const (
 	tagRedo
 	tagSnapshot
 	tagDirect
+	tagBarrier
+	tagEnforced
+	tagAccept
+	tagWake
+	tagRetire
 )
 
 var blankEvents = map[tag]func() Event{
@@ -50,6 +55,11 @@ var blankEvents = map[tag]func() Event{
 	tagRedo:       func() Event { return new(Redo) },
 	tagSnapshot:   func() Event { return new(Snapshot) },
 	tagDirect:     func() Event { return new(Direct) },
+	tagBarrier:    func() Event { return new(Barrier) },
+	tagEnforced:   func() Event { return new(Enforced) },
+	tagAccept:     func() Event { return new(Accept) },
+	tagWake:       func() Event { return new(Wake) },
+	tagRetire:     func() Event { return new(Retire) },
 }
 
 func (*Group) tag() tag      { return tagGroup }

@@ -140,6 +140,7 @@ func (f *Failed) code(c *codec) {
 	number(c, &f.GTID)
 	symbol(c, &f.Code)
 	symbol(c, &f.Evidence)
+	symbol(c, &f.Loss)
 }
 
 func (f *Floor) code(c *codec) {
@@ -159,6 +160,9 @@ func (s *ShardState) code(c *codec) {
 	number(c, &s.Needs)
 	optional(c, &s.Failure, (*Failed).code)
 	optional(c, &s.Direct, (*Direct).code)
+	list(c, &s.Barriers, (*TableBarrier).code)
+	list(c, &s.Accepted, (*Accept).code)
+	c.flag(&s.Retired)
 }
 
 func (k *Checkpoint) code(c *codec) {
@@ -192,6 +196,54 @@ func (d *Direct) code(c *codec) {
 	c.flag(&d.Open)
 	number(c, &d.Server)
 	c.flag(&d.SemiSync)
+}
+
+func (n *Note) code(c *codec) {
+	symbol(c, &n.By)
+	symbol(c, &n.Reason)
+}
+
+func (b *Barrier) code(c *codec) {
+	symbol(c, &b.Shard)
+	list(c, &b.Tables, symbolOf)
+	symbol(c, &b.Mode)
+	number(c, &b.Lifts)
+	b.Note.code(c)
+}
+
+func (b *TableBarrier) code(c *codec) {
+	symbol(c, &b.Table)
+	symbol(c, &b.Mode)
+	number(c, &b.At)
+	number(c, &b.Since)
+	c.flag(&b.InForce)
+	b.Note.code(c)
+}
+
+func (e *Enforced) code(c *codec) {
+	symbol(c, &e.Shard)
+	number(c, &e.Epoch)
+	number(c, &e.Barrier)
+}
+
+func (a *Accept) code(c *codec) {
+	symbol(c, &a.Shard)
+	number(c, &a.GTID)
+	symbol(c, &a.Code)
+	symbol(c, &a.Loss)
+	c.flag(&a.All)
+	number(c, &a.Floor)
+	a.Note.code(c)
+}
+
+func (w *Wake) code(c *codec) {
+	symbol(c, &w.Shard)
+	w.Note.code(c)
+}
+
+func (r *Retire) code(c *codec) {
+	symbol(c, &r.Shard)
+	r.Note.code(c)
 }
 
 // Steps have no symbols, so that a redo log can be cut back to a savepoint.

@@ -68,13 +68,17 @@ func (s *State) fold(r events.Record, changed func(Change)) {
 	case *events.Failed:
 		c = s.updateShard(e.Shard, e.Epoch, func(shard *events.ShardState) { shard.Failure = e })
 	case *events.Floor:
-		c = s.updateShard(e.Shard, e.Epoch, func(shard *events.ShardState) { shard.Needs, shard.Failure = e.Needs, nil })
+		c = s.updateShard(e.Shard, e.Epoch, func(shard *events.ShardState) {
+			shard.Needs, shard.Failure, shard.Accepted, shard.Retired = e.Needs, nil, nil, false
+		})
 	case *events.Direct:
 		c = s.updateShard(e.Shard, e.Epoch, func(shard *events.ShardState) { shard.Direct = e })
 	case *events.Snapshot:
 		c.Kind = Snapped
 	case *events.Checkpoint:
 		c = s.checkpoint(r, e)
+	default:
+		c = s.operate(r)
 	}
 	if c.Kind == 0 {
 		return
@@ -208,7 +212,7 @@ func (s *State) takeOver(r events.Record, t *events.Takeover, changed func(Chang
 	if shard.Epoch != t.Replaces {
 		return Change{}
 	}
-	shard.Name, shard.Epoch = t.Shard, r.Position
+	shard.Name, shard.Epoch, shard.Retired = t.Shard, r.Position, false
 	s.shards[t.Shard] = shard
 	for _, g := range s.Groups() {
 		if !g.Committed() && g.Part(t.Shard) != nil {

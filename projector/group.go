@@ -127,7 +127,7 @@ func validExclusion(x events.Exclusion, txn *events.Transaction) bool {
 	switch x.Fate {
 	case events.FateWitness:
 		return x.Error != nil && x.Error.Statement != nil && uint(*x.Error.Statement) < uint(len(txn.Statements))
-	case events.FateAborted, events.FateRejected:
+	case events.FateAborted, events.FateRejected, events.FateHeld:
 		return x.Error != nil
 	case events.FateStored:
 		return x.Stored != nil

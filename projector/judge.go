@@ -101,7 +101,9 @@ func (g *Group) fate(m Member, first bool, scratch *[]events.Result) events.Excl
 		return events.Exclusion{Intent: m.Intent, Fate: events.FateDeferred}
 	case failure == nil, witness && sameFailure(failure, m.Error):
 		return m.Exclusion
-	case failure.Code == events.CodeInvalid:
+	case failure.Code == events.CodeUnavailable:
+		return events.Exclusion{Intent: m.Intent, Fate: events.FateHeld, Error: failure}
+	case failure.Code.Refuses():
 		return events.Exclusion{Intent: m.Intent, Fate: events.FateRejected, Error: failure}
 	case first:
 		return events.Exclusion{Intent: m.Intent, Fate: events.FateAborted, Error: failure}
@@ -144,7 +146,7 @@ func (g *Group) failure(m Member, scratch *[]events.Result) *events.Error {
 
 func (g *Group) refusal(m Member) *events.Error {
 	for _, st := range m.Statements() {
-		if r := ReportOf(g.Part(st.Shard).Vote, m.Intent); r != nil && r.Failure != nil && r.Failure.Code == events.CodeInvalid {
+		if r := ReportOf(g.Part(st.Shard).Vote, m.Intent); r != nil && r.Failure != nil && r.Failure.Code.Refuses() {
 			return r.Failure
 		}
 	}

@@ -56,7 +56,7 @@ func Restore(origin *events.Origin) *State {
 
 // Snapshot gives the checkpoint from which Restore rebuilds the state.
 func (s *State) Snapshot() *events.Checkpoint {
-	checkpoint := &events.Checkpoint{Through: s.Seq, Writers: slices.Clone(s.writers), Shards: s.Shards(), Active: s.Active()}
+	checkpoint := &events.Checkpoint{Through: s.Seq, Writers: slices.Clone(s.writers), Shards: s.allShards(), Active: s.Active()}
 	for _, g := range s.groups {
 		checkpoint.Trail = append(checkpoint.Trail, g.trail...)
 	}
@@ -68,8 +68,12 @@ func (s *State) Snapshot() *events.Checkpoint {
 // taken it over.
 func (s *State) Shard(name string) events.ShardState { return s.shards[name] }
 
-// Shards lists the shards that have an epoch, by name.
+// Shards lists the shards that have an epoch and are not retired, by name.
 func (s *State) Shards() []events.ShardState {
+	return slices.DeleteFunc(s.allShards(), func(shard events.ShardState) bool { return shard.Retired })
+}
+
+func (s *State) allShards() []events.ShardState {
 	return slices.SortedFunc(maps.Values(s.shards), func(a, b events.ShardState) int { return cmp.Compare(a.Name, b.Name) })
 }
 
@@ -94,7 +98,7 @@ func (s *State) Groups() []*Group {
 // Needed is the lowest message that any reader or shard may still need.
 func (s *State) Needed() uint64 {
 	needed := s.Checkpoint.Needs()
-	for _, shard := range s.shards {
+	for _, shard := range s.Shards() {
 		needed = min(needed, shard.Needs)
 	}
 	return needed

@@ -1,0 +1,53 @@
+package repair
+
+import (
+	"context"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/projector"
+)
+
+const (
+	// maxBarriers keeps checkpoints small.
+	maxBarriers = 256
+	maxName     = 64
+)
+
+// SetBarrier holds, denies or allows tables, and gives the event's position. It
+// does not wait until that is in force.
+func SetBarrier(ctx context.Context, log *eventlog.Log, b *events.Barrier) (events.Position, error) {
+	for _, table := range b.Tables {
+		if table == "" || utf8.RuneCountInString(table) > maxName {
+			return 0, refuse("%q is no table's name", table)
+		}
+	}
+	return act(ctx, log, b.Note, func(s *projector.State) (events.Event, error) {
+		barriers, added := s.Shard(b.Shard).Barriers, 0
+		for _, table := range b.Tables {
+			if b.Mode != events.Allow && projector.FindBarrier(barriers, table) < 0 {
+				added++
+			}
+		}
+		if added > 0 && len(barriers)+added > maxBarriers {
+			return nil, refuse("a shard takes barriers on at most %d tables; set one on the whole shard", maxBarriers)
+		}
+		return b, known(s, b.Shard)
+	})
+}
+
+// AwaitInForce waits until what the Barrier at a position set is in force. For
+// the whole shard, it also waits until the log knows that direct commits have ended.
+func AwaitInForce(ctx context.Context, log *eventlog.Log, name string, at events.Position) error {
+	return Await(ctx, log, func(s *projector.State) (bool, error) {
+		shard := s.Shard(name)
+		own := slices.DeleteFunc(slices.Clone(shard.Barriers), func(b events.TableBarrier) bool { return b.At != at })
+		if len(own) == 0 {
+			return false, refuse("someone else has replaced or lifted the barrier")
+		}
+		direct := own[0].Table == "" && shard.Direct != nil && shard.Direct.Open
+		return !direct && !slices.ContainsFunc(own, func(b events.TableBarrier) bool { return !b.InForce }), nil
+	})
+}

@@ -1,0 +1,87 @@
+// Package repair is what operators do to a cluster. Each action is an event in
+// the log, and returns once it has read that the event counts. None can reverse a decision.
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// ErrRefused is wrapped by the error of an action that does not apply, and so has changed nothing.
+var ErrRefused = errors.New("refused")
+
+func refuse(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrRefused, fmt.Sprintf(format, args...))
+}
+
+// maxNote keeps checkpoints small, as they repeat the notes of what stands.
+const maxNote = 1024
+
+// Abort ends an undecided group with no effect. Its intents run again in other
+// groups; an interactive transaction is rolled back.
+func Abort(ctx context.Context, log *eventlog.Log, gtid events.Position, note events.Note) error {
+	_, err := act(ctx, log, note, func(s *projector.State) (events.Event, error) {
+		g := s.Group(gtid)
+		if g == nil || g.Committed() {
+			return nil, refuse("group %s is decided, and a decision is final", gtid)
+		}
+		return g.Abort(strings.TrimSuffix("aborted by "+note.By+": "+note.Reason, ": ")), nil
+	})
+	return err
+}
+
+// Retry makes a shard that is failed or down try its recovery again now.
+func Retry(ctx context.Context, log *eventlog.Log, shard string, note events.Note) error {
+	_, err := act(ctx, log, note, func(s *projector.State) (events.Event, error) {
+		return &events.Wake{Shard: shard, Note: note}, known(s, shard)
+	})
+	return err
+}
+
+// Accept lets a shard pass the failure that the operator has seen: its rows stay
+// as they are, and ids keep the outcomes that the log decided. With all, it also
+// passes the other groups that fail with that code in the same recovery.
+func Accept(ctx context.Context, log *eventlog.Log, seen *events.Failed, all bool, note events.Note) error {
+	switch {
+	case strings.TrimSpace(note.Reason) == "":
+		return refuse("accepting needs a reason, which is kept in the log")
+	case seen.Code == events.CodeDataLost && seen.Loss == "":
+		return refuse("this failure cannot be accepted; restore a later copy of the log, or start a new log with `lockstep rebind`")
+	}
+	accept := &events.Accept{Shard: seen.Shard, GTID: seen.GTID, Code: seen.Code, Loss: seen.Loss, All: all, Note: note}
+	if seen.Loss == events.LossHistory {
+		origin, err := log.Earliest(ctx)
+		if err != nil {
+			return err
+		}
+		accept.Floor = origin.At
+	}
+	_, err := act(ctx, log, note, func(*projector.State) (events.Event, error) { return accept, nil })
+	return err
+}
+
+// Retire stops keeping the log for a shard that has left the cluster.
+func Retire(ctx context.Context, log *eventlog.Log, shard string, note events.Note) error {
+	_, err := act(ctx, log, note, func(s *projector.State) (events.Event, error) {
+		for _, g := range s.Groups() {
+			if g.Part(shard) != nil {
+				return nil, refuse("group %s is still open on shard %s; run its participant until `lockstep status` shows nothing unresolved", g.GTID(), shard)
+			}
+		}
+		return &events.Retire{Shard: shard, Note: note}, known(s, shard)
+	})
+	return err
+}
+
+func known(s *projector.State, shard string) error {
+	if s.Shard(shard).Epoch == 0 {
+		return refuse("no participant has ever served a shard %q", shard)
+	}
+	return nil
+}
