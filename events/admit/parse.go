@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -59,7 +60,7 @@ func analyze(ts tokens) (*Statement, error) {
 	if err := checkTokens(ts, &st.Spelling); err != nil {
 		return nil, err
 	}
-	if err := checkChains(ts); err != nil {
+	if err := cmp.Or(checkBudget(ts), checkChains(ts)); err != nil {
 		return nil, err
 	}
 	o, err := newOutline(ts)
@@ -73,6 +74,9 @@ func analyze(ts tokens) (*Statement, error) {
 	w := &walker{st: st, outline: o}
 	if err := w.walk(root); err != nil {
 		return nil, err
+	}
+	if st.Params > 0 {
+		st.labels = readLabels(root, ts)
 	}
 	return st, nil
 }

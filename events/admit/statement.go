@@ -80,6 +80,7 @@ type Statement struct {
 	parts []string
 	// counts has the indexes of the arguments that stand in a LIMIT.
 	counts []int
+	labels []label
 }
 
 // MayWrite reports whether the statement may change rows, if only through a stored function.

@@ -21,6 +21,7 @@ func (r *run) take(t *task, reply *wire.Reply) error {
 		if err := r.readRows(t.share, reply.Columns, &t.result); err != nil {
 			return err
 		}
+		t.parsed.Label(len(reply.Columns), func(i int, name string) { t.result.Columns[i] = name })
 	}
 	return r.record(t)
 }
