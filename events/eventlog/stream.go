@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,6 +18,8 @@ import (
 type UnsafeError struct{ Stream, Problem string }
 
 func (e *UnsafeError) Error() string { return "stream " + e.Stream + " " + e.Problem }
+
+const foreign = "was not made by Lockstep; choose another `name`, or delete the stream"
 
 // EnsureStream makes a stream that never drops a message on its own, or checks
 // that the one of that name is such. It raises its replicas and size to those wanted.
@@ -30,6 +33,9 @@ func EnsureStream(ctx context.Context, js jetstream.JetStream, want jetstream.St
 		return nil, fmt.Errorf("stream %s: %w", want.Name, err)
 	}
 	info := stream.CachedInfo()
+	if !slices.Equal(info.Config.Subjects, want.Subjects) {
+		return nil, &UnsafeError{want.Name, foreign}
+	}
 	if err := checkSafe(&info.Config, want.Retention); err != nil {
 		return nil, err
 	}
