@@ -40,7 +40,9 @@ type Config = config.Config
 type Shard struct {
 	Name string
 	// Script makes the shard's tables and rows, as the mysql client would run it.
-	Script     string
+	Script string
+	// ScriptFile, if set, names the script in errors.
+	ScriptFile string
 	SoleWriter bool
 	// Server holds the shard, and is left running. If nil, the cluster starts one for it.
 	Server *mysqld.Server
@@ -137,6 +139,9 @@ func (s *shard) start(ctx context.Context, progress io.Writer) (err error) {
 		}
 	}
 	if err := s.Server.CreateSchema(ctx, s.Schema, s.Script); err != nil {
+		if s.ScriptFile != "" {
+			err = fmt.Errorf("%s: %w", s.ScriptFile, err)
+		}
 		return err
 	}
 	s.db, err = s.Server.OpenAdmin(s.Schema)

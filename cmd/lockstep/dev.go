@@ -22,7 +22,7 @@ const commandGrace = 3 * time.Second
 
 func devCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "dev [--shard NAME=schema.sql]... [-- COMMAND]",
+		Use:   "dev [--shard NAME=schema.sql]... [--stream NAME=SUBJECT]... [-- COMMAND]",
 		Short: "Keep a local cluster running, or run a command on one",
 		Long: `Start a MySQL server for each shard, NATS and Lockstep, write a config file for them, and keep
 them running until interrupted. Then remove them all, data included. Without --shard there are
@@ -31,6 +31,7 @@ shards a and b, each with a table account (id, balance) whose rows 1 to 10 hold 
 With COMMAND, run it and exit with its status. It gets LOCKSTEP_CONFIG, which names a temporary
 file unless --config is given, and NATS_URL, NATS_USER and NATS_PASSWORD.`,
 		Example: `  lockstep dev
+  lockstep dev --stream 'orders=orders.>'
   lockstep dev --shard orders=orders.sql --shard stock=stock.sql -- sh -c 'npm test && lockstep binlogcheck'`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && cmd.ArgsLenAtDash() != 0 {
@@ -40,24 +41,29 @@ file unless --config is given, and NATS_URL, NATS_USER and NATS_PASSWORD.`,
 		},
 	}
 	specs := cmd.Flags().StringArray("shard", nil, "a shard and the SQL file that makes its tables, as `NAME=FILE`; repeat it for each")
+	streamSpecs := cmd.Flags().StringArray("stream", nil, "a JetStream stream for the messages that intents publish, as `NAME=SUBJECT`; repeat it for each subject")
 	soleWriter := cmd.Flags().Bool("sole-writer", false, "set sole_writer on every shard")
 	cmd.RunE = func(cmd *cobra.Command, command []string) error {
 		shards, err := devShards(*specs, *soleWriter)
 		if err != nil {
 			return err
 		}
-		if len(command) > 0 {
-			return devRun(a, cmd, shards, command)
+		streams, err := readDevStreams(*streamSpecs)
+		if err != nil {
+			return err
 		}
-		return devServe(a, cmd, shards)
+		if len(command) > 0 {
+			return devRun(a, cmd, shards, streams, command)
+		}
+		return devServe(a, cmd, shards, streams)
 	}
 	return cmd
 }
 
-func devServe(a *app, cmd *cobra.Command, shards []testenv.Shard) error {
+func devServe(a *app, cmd *cobra.Command, shards []testenv.Shard, streams devStreams) error {
 	ctx, path := cmd.Context(), config.Path(a.configFlag)
 	opts := testenv.Options{Shards: shards, Logger: a.logger, Progress: cmd.ErrOrStderr()}
-	err := withDevCluster(ctx, opts, path, func(cluster *testenv.Cluster) error {
+	err := withDevCluster(ctx, opts, streams, path, func(cluster *testenv.Cluster) error {
 		describeDev(cmd.OutOrStdout(), cluster, path)
 		select {
 		case <-ctx.Done():
@@ -72,7 +78,7 @@ func devServe(a *app, cmd *cobra.Command, shards []testenv.Shard) error {
 	return err
 }
 
-func devRun(a *app, cmd *cobra.Command, shards []testenv.Shard, command []string) error {
+func devRun(a *app, cmd *cobra.Command, shards []testenv.Shard, streams devStreams, command []string) error {
 	child := exec.CommandContext(cmd.Context(), command[0], command[1:]...)
 	if _, err := exec.LookPath(command[0]); err != nil {
 		return err
@@ -80,7 +86,7 @@ func devRun(a *app, cmd *cobra.Command, shards []testenv.Shard, command []string
 	child.Stdin, child.Stdout, child.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 	child.Cancel, child.WaitDelay = func() error { return child.Process.Signal(syscall.SIGTERM) }, commandGrace
 	opts := testenv.Options{Shards: shards, Logger: a.clusterLogger(), Progress: cmd.ErrOrStderr()}
-	err := withDevCluster(cmd.Context(), opts, a.configFlag, func(cluster *testenv.Cluster) error {
+	err := withDevCluster(cmd.Context(), opts, streams, a.configFlag, func(cluster *testenv.Cluster) error {
 		child.Env = append(os.Environ(), cluster.Env()...)
 		if err := child.Run(); child.ProcessState == nil {
 			return err
@@ -105,7 +111,7 @@ func shellStatus(state *os.ProcessState) int {
 }
 
 // withDevCluster calls use once the cluster serves and its config is at path, if that is not empty.
-func withDevCluster(ctx context.Context, opts testenv.Options, path string, use func(*testenv.Cluster) error) (err error) {
+func withDevCluster(ctx context.Context, opts testenv.Options, streams devStreams, path string, use func(*testenv.Cluster) error) (err error) {
 	if path != "" {
 		if err := checkDevConfig(path); err != nil {
 			return err
@@ -117,6 +123,9 @@ func withDevCluster(ctx context.Context, opts testenv.Options, path string, use 
 		return err
 	}
 	defer func() { err = errors.Join(err, cluster.Close()) }()
+	if err := streams.create(ctx, cluster); err != nil {
+		return err
+	}
 	if path != "" {
 		remove, err := writeDevConfig(path, cluster)
 		if err != nil {

@@ -62,6 +62,13 @@ func TestDevRunsACommand(t *testing.T) {
 	require.Contains(t, stdout, "as app")
 }
 
+func TestDevNamesTheFileAndLineOfABadSchema(t *testing.T) {
+	schema := saveAs(t, "shop.sql", "CREATE TABLE item (id INT);\nCREATE TABEL other (id INT);")
+	var stderr strings.Builder
+	require.Equal(t, exitUnknown, execute(t.Context(), []string{"dev", "--shard", "shop=" + schema, "--", "true"}, nil, io.Discard, &stderr))
+	require.Regexp(t, `shop\.sql: .*line 2: .*TABEL`, stderr.String())
+}
+
 func TestDevPassesASignalOn(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()

@@ -27,6 +27,7 @@ func TestCommandsThatCannotRunExitWith2(t *testing.T) {
 		"--transfers must be":    {"demo", "--transfers=0"},
 		"put -- before":          {"dev", "make"},
 		"NAME=FILE":              {"dev", "--shard", "schema.sql"},
+		"NAME=SUBJECT":           {"dev", "--stream", "orders"},
 		"a name is":              {"dev", "--shard", "a.b=schema.sql"},
 		"given twice":            {"dev", "--shard", "a=" + os.DevNull, "--shard", "a=" + os.DevNull},
 		"exec: ":                 {"dev", "--", missing},
