@@ -1,12 +1,7 @@
 package bus
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/x509"
-	"encoding/pem"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -16,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/testenv/cert"
 )
 
 const patience = 20 * time.Second
@@ -121,29 +117,15 @@ func TestConnectOutlastsARestart(t *testing.T) {
 	openStream(t, nc, "s", "s")
 }
 
-func selfSigned(t *testing.T) config.TLS {
-	public, private, err := ed25519.GenerateKey(nil)
-	require.NoError(t, err)
-	template := &x509.Certificate{DNSNames: []string{"lockstep.test"}, NotAfter: time.Now().Add(time.Hour)}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	require.NoError(t, err)
-	key, err := x509.MarshalPKCS8PrivateKey(private)
-	require.NoError(t, err)
-	files := config.TLS{Cert: filepath.Join(t.TempDir(), "cert.pem"), Key: filepath.Join(t.TempDir(), "key.pem")}
-	require.NoError(t, os.WriteFile(files.Cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), 0o600))
-	require.NoError(t, os.WriteFile(files.Key, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
-	return files
-}
-
 func TestTLS(t *testing.T) {
 	cfg := embeddedConfig(t)
-	cfg.NATS.TLS = selfSigned(t)
+	cfg.NATS.TLS = cert.SelfSigned(t)
 	s := serve(t, cfg)
 	require.NoError(t, opened(t)(s.Connect("test")).Flush())
 	_, err := opened(t)(ConnectClient(cfg)).TLSConnectionState()
 	require.NoError(t, err)
 
-	cfg.NATS.TLS = selfSigned(t)
+	cfg.NATS.TLS = cert.SelfSigned(t)
 	_, err = ConnectClient(cfg)
 	require.ErrorContains(t, err, "certificate")
 }
