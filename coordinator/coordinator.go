@@ -18,6 +18,7 @@ import (
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/metrics"
 )
 
 // drainTime is how long a coordinator that is stopping works on what it has.
@@ -33,6 +34,7 @@ type Coordinator struct {
 	log      *eventlog.Log
 	appender *eventlog.Appender
 	logger   *slog.Logger
+	metrics  *metrics.Coordinator
 	archive  *archive
 	outbox   *outbox.Outbox
 	desk     *desk
@@ -48,12 +50,13 @@ type Coordinator struct {
 }
 
 // New makes a coordinator that reads the feed, which must not be running yet.
-func New(cfg *config.Config, conn *nats.Conn, feed *eventlog.Feed, logger *slog.Logger) *Coordinator {
+func New(cfg *config.Config, conn *nats.Conn, feed *eventlog.Feed, logger *slog.Logger, registry *metrics.Registry) *Coordinator {
 	c := &Coordinator{
 		config: cfg, conn: conn, log: feed.Log, appender: feed.Log.NewAppender(logger), logger: logger,
 		archive: &archive{log: feed.Log}, desk: newDesk(conn), errands: semaphore.NewWeighted(maxErrands),
 	}
 	c.space.extent.Limit = math.MaxUint64
+	c.metrics = registry.Coordinator()
 	c.life, c.end = context.WithCancel(context.Background())
 	c.outbox = c.newOutbox()
 	c.machine = protocol.New(time.Now(), protocol.Config{
@@ -83,7 +86,12 @@ func (c *Coordinator) step(input func(now time.Time)) {
 	for _, d := range effects.Deliveries {
 		c.outbox.Send(d)
 	}
-	c.desk.each(effects.Victims, func(t *Transaction) { t.cancel(errVictim) })
+	c.desk.each(effects.Victims, func(t *Transaction) { c.metrics.Deadlocks.Inc(); t.cancel(errVictim) })
+	for _, event := range effects.Append {
+		if d, ok := event.(*events.Decision); ok && d.Reason == protocol.Deadlock {
+			c.metrics.Deadlocks.Inc()
+		}
+	}
 	c.desk.each(effects.Viewing, func(t *Transaction) { t.viewing <- c.machine.State().Shards() })
 }
 

@@ -50,6 +50,8 @@ func (c *Coordinator) watchSpace() {
 			c.logger.Error("the log was purged of messages that a shard would need after a crash", "first", extent.First)
 		}
 		wasFull, wasPurged = measured.full(), purged
+		c.metrics.LogFull.Set(wasFull)
+		c.metrics.LogPurged.Set(wasPurged)
 	})
 }
 

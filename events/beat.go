@@ -35,6 +35,8 @@ type Beat struct {
 	Epoch  Position
 	Health Health
 	Detail string
+	// Primary is the address of the server that the owner last reached.
+	Primary string
 	// Applied runs ahead of the Applied events, so that callers need not wait
 	// for one more synced append.
 	Applied []Position

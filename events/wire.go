@@ -28,6 +28,7 @@ func (b *Beat) code(c *codec) {
 	number(c, &b.Epoch)
 	c.text((*string)(&b.Health))
 	c.text(&b.Detail)
+	c.text(&b.Primary)
 	list(c, &b.Applied, eachNumber)
 	list(c, &b.Waits, (*Wait).code)
 }

@@ -148,9 +148,10 @@ func (s *session) alter(call *events.Call) (events.Done, error) {
 }
 
 // commit commits directly, and ends the transaction whatever comes of it.
-func (s *session) commit(call *events.Call) *events.Condition {
+func (s *session) commit(call *events.Call) (failure *events.Condition) {
 	kind, wrote := protocol.Release, s.txn.Wrote()
 	if wrote {
+		defer func(began time.Time) { s.countDirect(began, failure) }(time.Now())
 		kind = protocol.Write
 	}
 	if wrote || call.Isolation < events.ReadUncommitted {

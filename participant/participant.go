@@ -15,6 +15,7 @@ import (
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/metrics"
 	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/round"
 	"github.com/lockstep/lockstep/participant/shard"
@@ -31,6 +32,7 @@ type Participant struct {
 	log      *eventlog.Log
 	appender *eventlog.Appender
 	logger   *slog.Logger
+	metrics  *metrics.Participant
 	ids      round.IDs
 	work     sync.WaitGroup
 	// life ends when Run returns, with a cause if the shard is refused.
@@ -42,16 +44,19 @@ type Participant struct {
 	tenure  *tenure
 	// trouble is the last that was logged, until the shard serves again.
 	trouble string
+	// primary is the address of the server that was last reached.
+	primary string
 }
 
 // New makes a participant that reads the feed, which must not be running yet.
-func New(cfg *config.Config, name string, conn *nats.Conn, feed *eventlog.Feed, logger *slog.Logger) *Participant {
+func New(cfg *config.Config, name string, conn *nats.Conn, feed *eventlog.Feed, logger *slog.Logger, registry *metrics.Registry) *Participant {
 	logger = logger.With("shard", name)
 	p := &Participant{name: name, config: cfg, conn: conn, log: feed.Log, appender: feed.Log.NewAppender(logger), logger: logger}
 	p.ids.Keep = 2*cfg.Limits.IntentTime + time.Minute
 	p.ids.Send = func(shard string, loans *events.Loans) {
 		_ = conn.Publish(cfg.Name.Loans(shard), events.Encode(loans)) // without them, the round is tried again
 	}
+	p.metrics = registry.Participant(name)
 	p.life, p.end = context.WithCancelCause(context.Background())
 	p.machine = protocol.New(time.Now(), protocol.Config{Shard: name, Writer: p.appender.ID, Origin: feed.Origin, Head: feed.Head})
 	feed.Subscribe(func(m *events.Message) { p.step(func(now time.Time) { p.machine.Read(now, m) }) })
@@ -68,6 +73,7 @@ func (p *Participant) step(input func(now time.Time)) {
 	input(time.Now())
 	effects := p.machine.Effects()
 	if effects.Beat != nil {
+		effects.Beat.Primary = p.primary
 		// Another follows soon.
 		_ = p.conn.Publish(p.log.Name.Beat(p.name), events.Encode(effects.Beat))
 	}

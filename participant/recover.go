@@ -22,7 +22,7 @@ type recovery struct {
 func (t *tenure) recover(job protocol.Job) {
 	t.epoch = job.Epoch
 	r := &recovery{Server: t.server, tenure: t}
-	floor, err := protocol.RecoverShard(t.ctx, t.name, job, r, t.log)
+	floor, err := protocol.RecoverShard(t.ctx, t.name, job, countedRecovery{r}, t.log)
 	if err == nil {
 		err = errors.Join(t.answerLookups(), t.takeSessions())
 	}

@@ -100,6 +100,7 @@ func (t *tenure) do(job protocol.Job, work func() error) {
 
 // done hands a job's result to the machine, right after calling first.
 func (t *tenure) done(job protocol.Job, result protocol.Result, first func()) {
+	t.countJob(job.Kind, result.Err)
 	t.step(func(now time.Time) {
 		if first(); result.Err != nil && job.Kind != protocol.RaiseFloor && t.ctx.Err() == nil {
 			t.report(result.Err)
@@ -125,6 +126,7 @@ func (t *tenure) connect() (err error) {
 	if err != nil {
 		return err
 	}
+	t.step(func(time.Time) { t.primary = t.server.Addr })
 	t.executor = &round.Executor{Server: t.server, IntentTime: intentTime, Began: t.began, IDs: &t.ids}
 	t.work.Go(func() { <-t.ctx.Done(); t.server.Close() })
 	return nil

@@ -39,6 +39,15 @@ func participantCommand(a *app) *cobra.Command {
 	return cmd
 }
 
+func projectorCommand(a *app) *cobra.Command {
+	return roleCommand(a, func(*config.Config) node.Roles { return node.Roles{Projector: true} }, &cobra.Command{
+		Use:     "projector",
+		Short:   "Serve the console and the cluster's metrics",
+		Long:    "Follow the log, and serve the console and the cluster's metrics on http.listen. Any number of projectors may run.",
+		Example: "  lockstep projector --http 127.0.0.1:8080",
+	})
+}
+
 // roleCommand makes cmd run a node.
 func roleCommand(a *app, roles func(*config.Config) node.Roles, cmd *cobra.Command) *cobra.Command {
 	listen := cmd.Flags().String("http", "", "listen on `HOST:PORT` instead of the config's http.listen; empty for nowhere")

@@ -14,7 +14,9 @@ import (
 
 	"github.com/lockstep/lockstep/coordinator"
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/metrics"
 	"github.com/lockstep/lockstep/participant"
+	"github.com/lockstep/lockstep/projector/monitor"
 )
 
 // Roles says what a node runs.
@@ -22,13 +24,15 @@ type Roles struct {
 	// Server runs the embedded NATS server, if the config has one.
 	Server      bool
 	Coordinator bool
+	// Projector serves the console, and the metrics that come from the log.
+	Projector bool
 	// Shards has a participant for each.
 	Shards []string
 }
 
 // Everything is what `lockstep serve` runs.
 func Everything(cfg *config.Config) Roles {
-	return Roles{Server: true, Coordinator: true, Shards: cfg.ShardNames()}
+	return Roles{Server: true, Coordinator: true, Projector: true, Shards: cfg.ShardNames()}
 }
 
 type role interface {
@@ -39,9 +43,10 @@ type role interface {
 
 // Node is one process's roles.
 type Node struct {
-	config *config.Config
-	roles  Roles
-	logger *slog.Logger
+	config  *config.Config
+	roles   Roles
+	logger  *slog.Logger
+	metrics *metrics.Registry
 
 	conn    atomic.Pointer[nats.Conn]
 	running atomic.Pointer[[]role]
@@ -49,7 +54,8 @@ type Node struct {
 
 // New makes a node.
 func New(cfg *config.Config, roles Roles, logger *slog.Logger) *Node {
-	return &Node{config: cfg, roles: roles, logger: logger}
+	registry := metrics.New()
+	return &Node{config: cfg, roles: roles, logger: registry.CountErrors(logger), metrics: registry}
 }
 
 // Ready reports whether every role is serving or standing by.
@@ -90,10 +96,13 @@ func (n *Node) stages(link *link) [][]role {
 	var front, participants []role
 	// Participants read each message first, as their work takes longest.
 	for _, shard := range n.roles.Shards {
-		participants = append(participants, participant.New(n.config, shard, link.conn, link.feed, n.logger))
+		participants = append(participants, participant.New(n.config, shard, link.conn, link.feed, n.logger, n.metrics))
 	}
 	if n.roles.Coordinator {
-		front = append(front, coordinator.New(n.config, link.conn, link.feed, n.logger))
+		front = append(front, coordinator.New(n.config, link.conn, link.feed, n.logger, n.metrics))
+	}
+	if n.roles.Projector {
+		participants = append(participants, monitor.New(link.conn, link.feed, n.config.ShardNames(), n.metrics))
 	}
 	return [][]role{front, participants}
 }

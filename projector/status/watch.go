@@ -1,0 +1,159 @@
+// Package status tells how a cluster is doing, and what has become of one
+// transaction, from the log and the participants' heartbeats.
+package status
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/projector"
+)
+
+const (
+	maxFallbacks = 20
+	// A watch that has just begun looks this far before its checkpoint for fallbacks.
+	lookBackMessages = 128
+	lookBackTime     = events.BeatInterval
+)
+
+// Watch follows a cluster. It is safe for concurrent use.
+type Watch struct {
+	conn   *nats.Conn
+	feed   *eventlog.Feed
+	shards []string
+	// stirred has a value after any news.
+	stirred chan struct{}
+
+	mu        sync.Mutex
+	state     *projector.State
+	pulse     *projector.Pulse
+	fallbacks []Fallback
+}
+
+// NewWatch reads the feed, which must not be running yet, and calls changed
+// after each change. Shards has those of the config.
+func NewWatch(conn *nats.Conn, feed *eventlog.Feed, shards []string, changed func(projector.Change)) *Watch {
+	w := &Watch{
+		conn: conn, feed: feed, shards: shards, stirred: make(chan struct{}, 1),
+		state: projector.Restore(feed.Origin), pulse: projector.NewPulse(time.Now()),
+	}
+	feed.Subscribe(func(m *events.Message) {
+		w.update(func(now time.Time) {
+			w.fallbacks = withFallbacks(w.fallbacks, m)
+			w.state.Apply(m, func(c projector.Change) {
+				if c.Kind == projector.TakenOver && m.Seq > feed.Head {
+					w.pulse.Expect(now, w.state.Shard(c.Shard))
+				}
+				changed(c)
+			})
+		})
+	})
+	return w
+}
+
+func (w *Watch) update(change func(now time.Time)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change(time.Now())
+	select {
+	case w.stirred <- struct{}{}:
+	default:
+	}
+}
+
+// Run listens to heartbeats until ctx ends.
+func (w *Watch) Run(ctx context.Context) error {
+	stop, err := eventlog.Listen(w.conn, w.feed.Log.Name.Beat("*"), func(beat *events.Beat) {
+		w.update(func(now time.Time) { w.pulse.Hear(now, beat) })
+	})
+	if err != nil {
+		return err
+	}
+	defer stop()
+	for ticks := time.Tick(events.BeatInterval); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+			w.update(w.pulse.Tick)
+		}
+	}
+}
+
+// Ready reports whether the watch has read all that the log held at its start.
+func (w *Watch) Ready() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.state.Seq >= w.feed.Head
+}
+
+func (w *Watch) heardAll() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	now := time.Now()
+	return !slices.ContainsFunc(w.allShards(), func(s events.ShardState) bool { return w.pulse.Latest(now, s).Health == events.Unheard })
+}
+
+// Look needs no projector: it folds the log from its latest checkpoint, waits
+// for each shard's heartbeat or its silence, and then asks its question.
+func Look[T any](ctx context.Context, conn *nats.Conn, name events.Name, shards []string, ask func(context.Context, *Watch) (T, error)) (answer T, err error) {
+	log, err := eventlog.Open(ctx, conn, name)
+	if err != nil {
+		return answer, err
+	}
+	feed, err := log.NewFeed(ctx)
+	if err != nil {
+		return answer, err
+	}
+	w := NewWatch(conn, feed, shards, func(projector.Change) {})
+	ctx, stop := context.WithCancel(ctx)
+	work, ctx := errgroup.WithContext(ctx)
+	defer func() { stop(); _ = work.Wait() }() // they end with ctx's error
+	work.Go(func() error { return w.Run(ctx) })
+	work.Go(func() error { return feed.Run(ctx) })
+	w.LookBack(ctx)
+	for !w.Ready() || !w.heardAll() {
+		select {
+		case <-ctx.Done():
+			return answer, context.Cause(ctx)
+		case <-w.stirred:
+		}
+	}
+	return ask(ctx, w)
+}
+
+// LookBack adds the fallbacks that came just before the watch's checkpoint, as far as it finds them quickly.
+func (w *Watch) LookBack(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, lookBackTime)
+	defer cancel()
+	extent, err := w.feed.Log.Extent(ctx)
+	if err != nil {
+		return
+	}
+	var earlier []Fallback
+	through := w.feed.Origin.Through
+	for m, err := range w.feed.Log.Read(ctx, max(extent.First, through-min(through, lookBackMessages)), through) {
+		if err == nil {
+			earlier = withFallbacks(earlier, m)
+		}
+	}
+	w.update(func(time.Time) { w.fallbacks = latest(append(earlier, w.fallbacks...)) })
+}
+
+func withFallbacks(known []Fallback, m *events.Message) []Fallback {
+	for _, event := range m.Events {
+		if vote, ok := event.(*events.Vote); ok && vote.TwoPhase != "" {
+			known = latest(append(known, Fallback{GTID: vote.Round.GTID, Time: m.Time, Shard: vote.Shard, Why: vote.TwoPhase}))
+		}
+	}
+	return known
+}
+
+func latest(fallbacks []Fallback) []Fallback { return fallbacks[max(len(fallbacks)-maxFallbacks, 0):] }
