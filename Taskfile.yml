@@ -42,3 +42,14 @@ tasks:
     desc: Measure Lockstep beside XA and plain commits
     cmds:
       - go run ./cmd/lockstep bench {{.CLI_ARGS}}
+
+  release:
+    desc: Build static release archives into bin/; TARGETS picks some, as in TARGETS=linux_amd64
+    vars:
+      TARGETS: '{{.TARGETS | default "linux_amd64 linux_arm64 darwin_amd64 darwin_arm64"}}'
+    cmds:
+      - for: {var: TARGETS}
+        cmd: |
+          target={{.ITEM}}
+          CGO_ENABLED=0 GOOS=${target%_*} GOARCH=${target#*_} go build -trimpath -ldflags=-s -o bin/$target/lockstep ./cmd/lockstep
+          tar -czf bin/lockstep_$target.tar.gz -C bin/$target lockstep
