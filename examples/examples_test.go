@@ -3,7 +3,6 @@ package examples
 import (
 	"context"
 	"os"
-	"os/exec"
 	"testing"
 	"time"
 
@@ -19,7 +18,10 @@ import (
 
 func TestMain(m *testing.M) { mysqld.Main(m) }
 
-const patience = time.Minute
+const (
+	patience  = time.Minute
+	committed = `{"id": "order-1042", "state": "committed", "results": [{"rows_affected": 1}, {"rows_affected": 1}]}`
+)
 
 func bank(t *testing.T) []testenv.Shard {
 	const script = "CREATE TABLE account (id INT PRIMARY KEY, balance BIGINT NOT NULL); INSERT INTO account VALUES (1, 100), (2, 100)"
@@ -36,36 +38,46 @@ func requireOneTransfer(t *testing.T, cluster *testenv.Cluster) {
 }
 
 func TestTransfer(t *testing.T) {
+	t.Parallel()
 	cluster := testenv.New(t, testenv.Options{Shards: bank(t)})
 	for range 2 {
-		run := exec.CommandContext(t.Context(), "go", "run", "./transfer")
-		run.Env, run.Stderr = append(os.Environ(), cluster.Env()...), t.Output()
-		out, err := run.Output()
-		require.NoError(t, err)
-		require.Equal(t, "moved 30\n", string(out))
+		require.Equal(t, "moved 30\n", output(t, shell(t, ".", "go run ./transfer", cluster.Env()...)))
 	}
 	requireOneTransfer(t, cluster)
 }
 
-// onOwnNATS runs the files of own-nats, on free ports.
-func onOwnNATS(t *testing.T) *testenv.Cluster {
+// startNATS runs a server from a config file that includes accounts.conf.
+func startNATS(t *testing.T, file string, change func(*server.Options)) *server.Server {
 	t.Setenv("LOCKSTEP_NATS_PASSWORD", "one")
 	t.Setenv("APP_PASSWORD", "two")
-	opts, err := server.ProcessConfigFile("own-nats/nats.conf")
+	opts, err := server.ProcessConfigFile(file)
 	require.NoError(t, err)
-	opts.Port, opts.HTTPPort, opts.StoreDir, opts.NoSigs, opts.NoLog = server.RANDOM_PORT, server.RANDOM_PORT, t.TempDir(), true, true
+	opts.StoreDir, opts.NoSigs, opts.NoLog = t.TempDir(), true, true
+	change(opts)
 	own, err := server.NewServer(opts)
 	require.NoError(t, err)
 	own.Start()
 	t.Cleanup(func() { own.Shutdown(); own.WaitForShutdown() })
 	require.True(t, own.ReadyForConnections(patience))
+	return own
+}
 
-	return testenv.New(t, testenv.Options{Shards: bank(t), Configure: func(cfg *testenv.Config) {
+// loading replaces a test cluster's config with a file that takes its DSNs from the environment.
+func loading(t *testing.T, file string) func(*testenv.Config) {
+	return func(cfg *testenv.Config) {
 		t.Setenv("A_DSN", cfg.Shards["a"].DSN)
 		t.Setenv("B_DSN", cfg.Shards["b"].DSN)
-		loaded, err := config.Load("own-nats/lockstep.yaml")
+		loaded, err := config.Load(file)
 		require.NoError(t, err)
 		*cfg = *loaded
+	}
+}
+
+// onOwnNATS runs the files of own-nats, on free ports.
+func onOwnNATS(t *testing.T) *testenv.Cluster {
+	own := startNATS(t, "own-nats/nats.conf", func(opts *server.Options) { opts.Port, opts.HTTPPort = server.RANDOM_PORT, server.RANDOM_PORT })
+	return testenv.New(t, testenv.Options{Shards: bank(t), Configure: func(cfg *testenv.Config) {
+		loading(t, "own-nats/lockstep.yaml")(cfg)
 		cfg.NATS.URL, cfg.NATS.Monitor = own.ClientURL(), []string{"http://" + own.MonitorAddr().String()}
 	}})
 }
@@ -84,7 +96,7 @@ func TestOwnNATS(t *testing.T) {
 	require.NoError(t, err)
 	reply, err := nc.RequestWithContext(ctx, "lockstep.submit", intent)
 	require.NoError(t, err)
-	require.JSONEq(t, `{"id": "order-1042", "state": "committed", "results": [{"rows_affected": 1}, {"rows_affected": 1}]}`, string(reply.Data))
+	require.JSONEq(t, committed, string(reply.Data))
 	requireOneTransfer(t, cluster)
 
 	client := lockstep.New(nc)
@@ -116,11 +128,7 @@ func TestOwnNATS(t *testing.T) {
 }
 
 func TestTheDocsShowTheTestedFiles(t *testing.T) {
-	page, err := os.ReadFile("../docs/configuration.md")
-	require.NoError(t, err)
-	for _, name := range []string{"own-nats/nats.conf", "own-nats/lockstep.yaml"} {
-		text, err := os.ReadFile(name)
-		require.NoError(t, err)
-		require.Contains(t, string(page), string(text), name)
+	for _, name := range []string{"own-nats/accounts.conf", "own-nats/lockstep.yaml", "cluster/Procfile"} {
+		require.Contains(t, read(t, "../docs/deployment.md"), read(t, name), name)
 	}
 }

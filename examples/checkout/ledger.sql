@@ -1,0 +1,1 @@
+CREATE TABLE entry (order_id BIGINT PRIMARY KEY, amount DECIMAL(12,2) NOT NULL);
