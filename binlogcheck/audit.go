@@ -34,6 +34,9 @@ func (f *fold) commit(at events.Position, g *group) {
 	for _, shard := range slices.Sorted(maps.Keys(g.parts)) {
 		vote := g.parts[shard].vote
 		a.shards[shard] = &share{reports: vote.Reports, duty: duty{counts: counts{updated: vote.Updated}}}
+		if err := a.shards[shard].counts.addSteps(strings.Join(append(g.parts[shard].redo, vote.Redo), "")); err != nil {
+			f.badDecision(at, g, []string{g.Transactions[0].ID}, "the redo log of shard "+shard+" cannot be read")
+		}
 		if vote.Wrote {
 			writers = append(writers, shard)
 		}
@@ -64,6 +67,9 @@ func (f *fold) end(at events.Position, g *group, x events.Exclusion, a *audit) {
 	home := a.enter(t.Home, t, x.Intent)
 	outcome := &home.members[len(home.members)-1]
 	outcome.digest = string(t.Digest[:])
+	for _, shard := range g.Shards {
+		a.enter(shard, t, x.Intent)
+	}
 	a.results = a.results[:0]
 	var objection string
 	if x.Fate == 0 {

@@ -189,7 +189,7 @@ func (c *checker) report(took time.Duration) *Report {
 	for _, s := range c.shards {
 		s.noteLimits()
 		r.Shards = append(r.Shards, s.coverage)
-		groups += s.coverage.Groups
+		groups += s.coverage.Groups + s.coverage.Undone
 		blind = blind || s.coverage.Groups == 0 && s.purgedGroups > 0
 	}
 	if groups == 0 {

@@ -16,11 +16,14 @@ type commit struct {
 	at binlog.Ordinal
 	xa bool
 
-	// markers has the first few. A group has one.
-	markers  []events.Round
-	outcomes int
-	changes  map[string]*logged
-	rows     int
+	// held says that the transaction must stay open.
+	held bool
+
+	// markers has the first few. A group has one, and so has its undo in undoes.
+	markers, undoes []events.Round
+	outcomes        int
+	changes         map[string]*logged
+	rows            int
 }
 
 // maxShown bounds the rows that a violation shows.
@@ -28,8 +31,8 @@ const maxShown = 10
 
 // The columns of Lockstep's tables that the check reads.
 const (
-	markerGTID, markerRound = 0, 1
-	shardLog                = 3
+	markerGTID, markerRound, markerUndone = 0, 1, 2
+	shardLog                              = 3
 )
 
 func unsigned(c binlog.Cell) uint64 {
@@ -37,9 +40,14 @@ func unsigned(c binlog.Cell) uint64 {
 	return n
 }
 
-// commit checks the changes of t, which took effect with end.
+// commit checks the changes of t, which took effect with end. It sees to closing t.
 func (s *shard) commit(ctx context.Context, t, end *binlog.Transaction) error {
 	c := &commit{Transaction: t, at: end.Start.Ordinal(), xa: t != end, changes: map[string]*logged{}}
+	defer func() {
+		if !c.held {
+			t.Close()
+		}
+	}()
 	if t.MarkerAsText {
 		return lastingError{fmt.Errorf("at %s the binlog has Lockstep's work as statements: the server had another binlog_format than ROW; "+
 			"fix: set that, and purge the files from before", t.Start)}
@@ -47,13 +55,19 @@ func (s *shard) commit(ctx context.Context, t, end *binlog.Transaction) error {
 	s.statements(c)
 	s.survey(c)
 	if s.foreign || s.copying && c.rows+c.outcomes == 0 {
-		c.markers = nil
+		c.markers, c.undoes = nil, nil
 	}
 	author := stamp{at: c.at}
 	for _, round := range c.markers {
-		author.gtid, author.decided = round.GTID, s.group(ctx, c, round)
+		if author.gtid = round.GTID; len(c.markers) > 1 || !s.holdEarly(c, round) {
+			author.decided = s.group(ctx, c, round)
+		}
 	}
-	if len(c.markers) == 0 && (c.rows+c.outcomes > 0 || t.AsText) {
+	for _, round := range c.undoes {
+		author.gtid = round.GTID
+		s.undo(c, round)
+	}
+	if author.gtid == 0 && (c.rows+c.outcomes > 0 || t.AsText) {
 		if s.coverage.OutsideWrites++; s.coverage.OutsideWrites == 1 {
 			s.coverage.FirstOutsideWrite = s.place(c.at)
 		}
@@ -69,6 +83,9 @@ func (s *shard) commit(ctx context.Context, t, end *binlog.Transaction) error {
 func (s *shard) statements(c *commit) {
 	if slices.Contains(c.Emptied, events.TableMarkers) {
 		s.copiedAt, s.copying = c.at, true
+		for gtid := range s.early {
+			s.dropEarly(gtid)
+		}
 		if s.coverage.Groups > 0 {
 			s.limit("%s was made anew at %s, as by loading a dump; a group may come once before that and once after", events.TableMarkers, s.place(c.at))
 		}
@@ -85,14 +102,24 @@ func (s *shard) survey(c *commit) {
 		switch name, wrote := change.Table.Name, len(change.After) > 0; {
 		case name == events.TableOutcomes && wrote:
 			c.outcomes++
-		case name == events.TableMarkers && wrote && len(c.markers) < maxShown:
-			gtid := events.Position(unsigned(change.After.Cell(markerGTID)))
-			c.markers = append(c.markers, events.Round{GTID: gtid, N: int(unsigned(change.After.Cell(markerRound)))})
+		case name == events.TableMarkers && wrote:
+			c.mark(change.After)
 		case name == events.TableShard && wrote:
 			s.bind(change)
 		case !ownTable(name):
 			c.count(change)
 		}
+	}
+}
+
+func (c *commit) mark(marker binlog.Image) {
+	rounds := &c.markers
+	if unsigned(marker.Cell(markerUndone)) != 0 {
+		rounds = &c.undoes
+	}
+	round := events.Round{GTID: events.Position(unsigned(marker.Cell(markerGTID))), N: int(unsigned(marker.Cell(markerRound)))}
+	if len(*rounds) < maxShown && !slices.Contains(*rounds, round) {
+		*rounds = append(*rounds, round)
 	}
 }
 
@@ -164,7 +191,7 @@ func (s *shard) admit(c *commit, round events.Round) (entry, bool) {
 		s.accuse(c, s.violation(kind, round.GTID, c.at, "shard %s committed round %s, %s", s.name, round, fmt.Sprintf(format, args...)))
 	}
 	switch last := int(e.Round); {
-	case !known && round.GTID < s.ledger.starts && s.ledger.starts.Seq() > 1:
+	case !known && s.trimmed(round.GTID):
 		s.trimmedGroups++
 	case !known:
 		refuse(UnknownWork, "but the log gives it no such group")
@@ -172,7 +199,7 @@ func (s *shard) admit(c *commit, round events.Round) (entry, bool) {
 		refuse(UnknownWork, "but the group's last round in the log is %d", last)
 	case round.N < last:
 		refuse(AbortedApplied, "which the log rolled back for round %d", round.N+1)
-	case e.Aborted:
+	case e.Aborted != 0:
 		refuse(AbortedApplied, "which the log aborted")
 	case e.Decided == 0:
 		refuse(UndecidedWork, "which the log has not decided")
@@ -187,6 +214,10 @@ func (s *shard) admit(c *commit, round events.Round) (entry, bool) {
 		return e, true
 	}
 	return e, false
+}
+
+func (s *shard) trimmed(gtid events.Position) bool {
+	return gtid < s.ledger.starts && s.ledger.starts.Seq() > 1
 }
 
 // accuse reports a violation with the first of the commit's rows.
@@ -209,12 +240,11 @@ func (c *commit) illustrate(v Violation) Violation {
 // were purged, or a crash made the server log the commit twice.
 func (s *shard) bareCommit(t *binlog.Transaction) {
 	branch, ours := events.ParseXID(s.log, t.XID.Global)
-	round := branch.Round
-	if !ours || round.GTID == 0 || t.XID.Branch != s.name || s.whole {
+	if !ours || t.XID.Branch != s.name || s.whole {
 		return
 	}
-	c := &commit{Transaction: t, at: t.Start.Ordinal()}
-	if e, _ := s.entry(round.GTID); e.Seen != 0 || e.Decided != 0 && !e.Wrote {
+	c, round := &commit{Transaction: t, at: t.Start.Ordinal()}, s.ledger.roundOf(branch)
+	if e, _ := s.entry(round.GTID); round.GTID == 0 || e.Seen != 0 || e.Decided != 0 && !e.Wrote {
 		return
 	}
 	if _, ok := s.admit(c, round); ok {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
 	"github.com/lockstep/lockstep/internal/spill"
 )
@@ -45,11 +46,33 @@ func (c *counts) of(table string) *voted {
 }
 
 func (c *counts) add(sql string, rows uint64) {
-	statement, err := admit.Parse(sql)
-	if err != nil {
+	if statement, err := admit.Parse(sql); err != nil {
 		c.traits |= unparsed
-		return
+	} else {
+		c.addParsed(statement, rows)
 	}
+}
+
+// addSteps counts an interactive transaction's writes.
+func (c *counts) addSteps(redo string) error {
+	for step, err := range events.Steps(redo) {
+		if err != nil {
+			return err
+		}
+		switch statement, err := admit.ParseInteractive(step.SQL); {
+		case err != nil:
+			c.traits |= unparsed
+		case statement.Verb == admit.Update:
+			c.updated += step.Affected
+			c.addParsed(statement, step.Matched)
+		default:
+			c.addParsed(statement, step.Affected)
+		}
+	}
+	return nil
+}
+
+func (c *counts) addParsed(statement *admit.Statement, rows uint64) {
 	if len(statement.Functions) > 0 {
 		c.traits |= callsFunction
 	}

@@ -1,6 +1,7 @@
 package binlogcheck
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/lockstep/lockstep/events"
@@ -15,6 +16,9 @@ type fold struct {
 
 	writers events.Writers
 	epochs  map[string]events.Position
+	// recovered has the epoch of each shard's latest Floor, and direct the shards that have taken direct commits.
+	recovered map[string]events.Position
+	direct    map[string]bool
 	// open has the groups that are undecided.
 	open map[events.Position]*group
 	// vouched is set for the events that a checkpoint says have counted.
@@ -32,6 +36,8 @@ type group struct {
 type part struct {
 	vote     *events.Vote
 	prepared bool
+	// redo has the pieces of a redo log that came before the vote.
+	redo []string
 }
 
 func newFold(origin *events.Origin, ledgers map[string]*ledger, ids *ids, findings *findings) *fold {
@@ -39,9 +45,10 @@ func newFold(origin *events.Origin, ledgers map[string]*ledger, ids *ids, findin
 		ledgers: ledgers, ids: ids, findings: findings,
 		coverage: LogCoverage{FirstMessage: origin.Through + 1, LastMessage: origin.Through},
 		writers:  slices.Clone(origin.Writers), epochs: map[string]events.Position{}, open: map[events.Position]*group{},
+		recovered: map[string]events.Position{}, direct: map[string]bool{},
 	}
 	for _, s := range origin.Shards {
-		f.epochs[s.Name] = s.Epoch
+		f.epochs[s.Name], f.direct[s.Name] = s.Epoch, s.Direct != nil
 	}
 	f.vouched = true
 	for _, r := range origin.Records {
@@ -70,6 +77,18 @@ func (f *fold) event(at events.Position, event events.Event) {
 	case *events.Vote:
 		if p := f.part(e.Round, e.Shard, e.Epoch); p != nil && p.vote == nil {
 			p.vote = e
+		}
+	case *events.Redo:
+		if p := f.part(e.Round, e.Shard, e.Epoch); p != nil && p.vote == nil {
+			p.redo = append(p.redo, e.Data)
+		}
+	case *events.Floor:
+		if f.speaks(e.Shard, e.Epoch) {
+			f.recovered[e.Shard] = e.Epoch
+		}
+	case *events.Direct:
+		if f.speaks(e.Shard, e.Epoch) {
+			f.direct[e.Shard] = true
 		}
 	case *events.Prepared:
 		if p := f.part(e.Round, e.Shard, e.Epoch); p != nil && p.vote != nil {
@@ -111,10 +130,13 @@ func (f *fold) begin(at events.Position, spec *events.Group) {
 			join(t.Statements[i].Shard)
 		}
 	}
+	for _, shard := range spec.Shards {
+		join(shard)
+	}
 	f.open[at] = g
 	for shard := range g.parts {
 		if l := f.ledgers[shard]; l != nil {
-			l.add(at)
+			l.add(at, spec)
 		} else {
 			f.findings.limit("shard %s is in the log but not in the config, and was not checked", shard)
 		}
@@ -125,9 +147,9 @@ func (f *fold) begin(at events.Position, spec *events.Group) {
 func wellFormed(plan events.Plan, spec *events.Group) bool {
 	for i, x := range plan {
 		if x.Intent < 0 || x.Intent >= len(spec.Transactions) || i > 0 && x.Intent <= plan[i-1].Intent ||
-			x.Fate < events.FateWitness || x.Fate > events.FateIsolated ||
+			x.Fate < events.FateWitness || x.Fate > events.FateHeld ||
 			x.Fate == events.FateStored && x.Stored == nil ||
-			(x.Fate.Aborts() || x.Fate == events.FateRejected) && x.Error == nil {
+			(x.Fate.Aborts() || x.Fate == events.FateRejected || x.Fate == events.FateHeld) && x.Error == nil {
 			return false
 		}
 		if x.Fate == events.FateWitness {
@@ -146,8 +168,8 @@ func (f *fold) decide(at events.Position, d *events.Decision) {
 	}
 	switch d.Verdict {
 	case events.Commit:
-		if g.ready() {
-			f.commit(at, g)
+		if voted := f.withVotes(g, d.Votes); voted.ready() {
+			f.commit(at, voted)
 		}
 	case events.NextRound:
 		g.round.N, g.plan = g.round.N+1, d.Plan
@@ -156,8 +178,24 @@ func (f *fold) decide(at events.Position, d *events.Decision) {
 			f.record(g, shard, nil, func(*entry) {})
 		}
 	case events.Abort, events.Split:
-		f.abort(g)
+		f.abort(at, g)
 	}
+}
+
+// withVotes gives a one-phase group with the votes that a decision carries. They
+// count only with the decision, so the group itself is left as it is.
+func (f *fold) withVotes(g *group, votes []events.Vote) *group {
+	if !g.OnePhase {
+		return g
+	}
+	voted := *g
+	voted.parts = maps.Clone(g.parts)
+	for i, v := range votes {
+		if p := voted.parts[v.Shard]; p != nil && p.vote == nil && v.Round == g.round && f.speaks(v.Shard, v.Epoch) {
+			voted.parts[v.Shard] = &part{vote: &votes[i]}
+		}
+	}
+	return &voted
 }
 
 func (g *group) ready() bool {
@@ -169,17 +207,17 @@ func (g *group) ready() bool {
 	return true
 }
 
-func (f *fold) abort(g *group) {
+func (f *fold) abort(at events.Position, g *group) {
 	delete(f.open, g.round.GTID)
 	f.coverage.AbortedGroups++
 	for shard := range g.parts {
-		f.record(g, shard, &duty{members: g.membersOn(shard)}, func(e *entry) { e.Aborted = true })
+		f.record(g, shard, &duty{members: g.membersOn(shard)}, func(e *entry) { e.Aborted = at })
 	}
 }
 
 func (g *group) membersOn(shard string) (members []member) {
 	for i, t := range g.Transactions {
-		if slices.ContainsFunc(t.Statements, func(s events.Statement) bool { return s.Shard == shard }) {
+		if slices.Contains(g.Shards, shard) || slices.ContainsFunc(t.Statements, func(s events.Statement) bool { return s.Shard == shard }) {
 			members = append(members, member{id: t.ID, intent: i})
 		}
 	}
@@ -215,7 +253,7 @@ func (f *fold) takeOver(at events.Position, t *events.Takeover) {
 	f.epochs[t.Shard] = at
 	for _, g := range f.open {
 		if g.parts[t.Shard] != nil {
-			f.abort(g)
+			f.abort(at, g)
 		}
 	}
 }

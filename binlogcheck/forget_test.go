@@ -16,7 +16,7 @@ func TestFollowingKeepsWhatTheLogKeepsAndAtMostAsMuchAgain(t *testing.T) {
 	defer l.close()
 	defer x.close()
 	for gtid := events.Position(1); gtid < 100; gtid++ {
-		l.add(gtid)
+		l.add(gtid, &events.Group{})
 		l.update(gtid, func(e *entry) { e.Duty = l.store(gtid, &duty{partners: gtid.String()}) })
 		x.addEnding(fmt.Sprint(gtid), ending{decided: gtid}, nil)
 		x.needed = max(gtid, logKeeps) - logKeeps + 1

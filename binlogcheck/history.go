@@ -18,6 +18,9 @@ import (
 // maxLine bounds a line of a history file.
 const maxLine = 16 << 20
 
+// codeRolledBack stands for an interactive transaction's error 1213. Its outcome row comes later, if at all.
+const codeRolledBack events.Code = "rolled back"
+
 // claim is what a line of the history says of an id.
 type claim struct {
 	line int
@@ -99,7 +102,9 @@ func (x *ids) addAnswer(line int, text []byte) error {
 	x.history.Answers++
 	c := claim{line: line, state: a.State, results: fingerprintOf(a.Results)}
 	if a.Error != nil {
-		c.code = a.Error.Code
+		if c.code = a.Error.Code; a.Error.MySQLErrno == events.ErrnoRetry {
+			c.code = codeRolledBack
+		}
 	}
 	if c.code == events.CodeIDReused {
 		// The changes are those of a request that did not run.

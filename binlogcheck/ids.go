@@ -159,6 +159,7 @@ func (x *ids) check(id []byte, endings []ending, claims []claim) {
 		switch i := c.pick(endings); {
 		case i >= 0:
 			x.seek(id, c, &endings[i])
+		case c.state == events.StateAborted && c.code == codeRolledBack && len(endings) == 0:
 		case final && x.trimmed && len(endings) == 0:
 			x.untold++
 		case final && slices.ContainsFunc(endings, c.sameState):
@@ -197,7 +198,7 @@ func (c claim) pick(endings []ending) int {
 	best := -1
 	for i, e := range endings {
 		agrees := c.sameState(e) && c.results.allows(e.results) &&
-			(e.code == "" || c.code == "" || c.code == events.CodeIDReused || c.code == e.code)
+			(e.code == "" || c.code == "" || c.code == events.CodeIDReused || c.code == codeRolledBack || c.code == e.code)
 		undecided := (c.state == events.StatePending || c.state == events.StateFailed) && len(endings) == 1
 		if (agrees || undecided) && (best < 0 || c.changesShard(e.home)) {
 			best = i

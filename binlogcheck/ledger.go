@@ -36,15 +36,17 @@ func (l *ledger) volumeOf(gtid events.Position) *volume {
 
 // entry is what is known of a group on one shard.
 type entry struct {
-	// Round is the last one. Decided is the position of its commit.
-	Round            uint32
-	Aborted, Wrote   bool
-	Decided, Applied events.Position
-	Duty             span
+	// Round is the last one. Decided is the position of its commit, and Aborted of its abort.
+	Round                     uint32
+	OnePhase, Wrote           bool
+	Decided, Applied, Aborted events.Position
+	Duty                      span
+	// Key is set for an interactive transaction.
+	Key events.Key
 
 	// Reading is the reading of the binlog that the rest is from.
-	Reading uint32
-	Seen    binlog.Ordinal
+	Reading      uint32
+	Seen, Undone binlog.Ordinal
 	// Lost and Purged give the reason why the group was not seen.
 	Lost, Purged bool
 	// Rows is where the shard has kept the group's changes, if it has.
@@ -113,7 +115,22 @@ func (l *ledger) duty(gtid events.Position, e entry) *duty {
 	return d
 }
 
-func (l *ledger) add(gtid events.Position) { l.volumeOf(gtid).entries.Add(uint64(gtid), entry{}) }
+func (l *ledger) add(gtid events.Position, g *events.Group) {
+	l.volumeOf(gtid).entries.Add(uint64(gtid), entry{OnePhase: g.OnePhase, Key: g.Branch(events.Round{}).Key})
+}
+
+// roundOf gives the round that an XA branch is of, or the zero one. A search will
+// do, as it is asked only about the few branches that a purge has cut in two.
+func (l *ledger) roundOf(b events.Branch) events.Round {
+	if b.Round.GTID == 0 {
+		for gtid, e := range l.from(0) {
+			if e.Key == b.Key {
+				return events.Round{GTID: gtid, N: int(e.Round)}
+			}
+		}
+	}
+	return b.Round
+}
 
 func (l *ledger) get(gtid events.Position) (entry, bool) {
 	return l.volumeOf(gtid).entries.Get(uint64(gtid))

@@ -12,10 +12,13 @@ import (
 // position, and that its binlog lacks.
 func (s *shard) settle(reported events.Position) {
 	s.coverage.InFlight, s.reported = 0, reported
+	s.settleEarly()
 	waiting := false
 	for gtid, e := range s.ledger.from(s.unsettled) {
 		switch s.refresh(&e); {
-		case e.Aborted || e.Lost || e.Purged || e.Seen != 0 || e.Decided != 0 && !e.Wrote:
+		case s.early[gtid].commit != nil:
+			waiting = true
+		case e.Aborted != 0 || e.Lost || e.Purged || e.Seen != 0 || e.Decided != 0 && !e.Wrote:
 		case e.Decided == 0:
 			waiting = true
 		case e.Applied == 0 || e.Applied >= reported:

@@ -43,6 +43,8 @@ const (
 	UndecidedWork  Kind = "undecided_work"  // a shard committed a round that has no decision
 	UnknownWork    Kind = "unknown_work"    // a shard committed a group that the log does not give it
 	BadDecision    Kind = "bad_decision"    // the log commits a round whose votes forbid that
+	MissingUndo    Kind = "missing_undo"    // a shard kept a one-phase commit that was aborted
+	WrongUndo      Kind = "wrong_undo"      // an undo is uncalled for, repeated, or not the exact reverse
 	WrongCount     Kind = "wrong_count"     // the rows changed are not as many as the vote says
 	WrongOutcome   Kind = "wrong_outcome"   // the outcome rows are not those that the log calls for
 	RepeatedID     Kind = "repeated_id"     // an id ran twice on one home shard
@@ -53,8 +55,8 @@ const (
 )
 
 var kinds = []Kind{
-	LostCommit, DoubledCommit, AbortedApplied, UndecidedWork, UnknownWork, BadDecision, WrongCount,
-	WrongOutcome, RepeatedID, WrongOrder, UnloggedChange, WrongAnswer, WrongRow,
+	LostCommit, DoubledCommit, AbortedApplied, UndecidedWork, UnknownWork, BadDecision, MissingUndo, WrongUndo,
+	WrongCount, WrongOutcome, RepeatedID, WrongOrder, UnloggedChange, WrongAnswer, WrongRow,
 }
 
 // Violation is one disagreement.
@@ -113,7 +115,10 @@ type ShardCoverage struct {
 	Groups     int `json:"groups"`
 	XAGroups   int `json:"xa_groups"`
 	RowChanges int `json:"row_changes"`
-	// InFlight counts the committed groups that the shard has yet to apply.
+	// Undone counts the aborted one-phase groups whose undo was found.
+	Undone int `json:"undone"`
+	// InFlight counts the committed groups that the shard has yet to apply, and
+	// its one-phase commits that are yet to be decided or undone.
 	InFlight int `json:"in_flight"`
 	// LiveRows counts the rows that were compared with their last image.
 	LiveRows int `json:"live_rows"`
@@ -121,6 +126,8 @@ type ShardCoverage struct {
 	// going through the log, since Lockstep first used the shard.
 	OutsideWrites     int    `json:"outside_writes"`
 	FirstOutsideWrite string `json:"first_outside_write,omitempty"`
+	// DirectCommits says that the shard has taken some. They count as outside writes.
+	DirectCommits bool `json:"direct_commits"`
 }
 
 // HistoryCoverage says what was checked of a history file.

@@ -29,7 +29,7 @@ const bank = `CREATE TABLE account (id INT PRIMARY KEY, balance BIGINT NOT NULL)
 INSERT INTO account VALUES (1, 100), (2, 100), (3, 100), (4, 100);
 `
 
-const ownTables = `CREATE TABLE IF NOT EXISTS _lockstep_markers (gtid BIGINT UNSIGNED PRIMARY KEY, round INT UNSIGNED);
+const ownTables = `CREATE TABLE IF NOT EXISTS _lockstep_markers (gtid BIGINT UNSIGNED PRIMARY KEY, round INT UNSIGNED, undone BOOL DEFAULT FALSE);
 CREATE TABLE IF NOT EXISTS _lockstep_outcomes (id VARBINARY(128) PRIMARY KEY, digest BINARY(16), gtid BIGINT UNSIGNED,
 	round INT UNSIGNED, intent INT UNSIGNED, clock BIGINT, error BLOB);
 CREATE TABLE IF NOT EXISTS _lockstep_shard (one TINYINT PRIMARY KEY, cluster VARBINARY(255), shard VARBINARY(255),
@@ -40,16 +40,17 @@ CREATE TABLE IF NOT EXISTS _lockstep_shard (one TINYINT PRIMARY KEY, cluster VAR
 // test can make it go wrong. Its shards are a and b.
 type rig struct {
 	*require.Assertions
-	t       testing.TB
-	cfg     *config.Config
-	nc      *nats.Conn
-	js      jetstream.JetStream
-	log     *eventlog.Log
-	counter uint64
-	servers map[string]*mysqld.Server
-	schemas map[string]string
-	epochs  map[string]events.Position
-	xa      bool
+	t        testing.TB
+	cfg      *config.Config
+	nc       *nats.Conn
+	js       jetstream.JetStream
+	log      *eventlog.Log
+	counter  uint64
+	servers  map[string]*mysqld.Server
+	schemas  map[string]string
+	epochs   map[string]events.Position
+	xa       bool
+	onePhase bool
 }
 
 func newRig(t testing.TB, schema string) *rig { return rigOn(t, mysqld.Shared(t), schema) }
@@ -135,7 +136,7 @@ type round struct {
 
 // open logs a group, and tries it on each shard to work out the votes.
 func (r *rig) open(intents ...events.Intent) *round {
-	g := &round{group: &events.Group{Lane: events.MainLane, Clock: time.Now().UnixMicro()}, sql: map[string][]string{}}
+	g := &round{group: &events.Group{Lane: events.MainLane, Clock: time.Now().UnixMicro(), OnePhase: r.onePhase}, sql: map[string][]string{}}
 	for _, in := range intents {
 		g.group.Transactions = append(g.group.Transactions, events.NewTransaction(&in, in.Shards()))
 	}
@@ -197,11 +198,11 @@ func (g *round) script(shard string) []string {
 				txn.ID, txn.Digest[:], g.GTID, g.N, i, time.Now().UnixNano()))
 		}
 	}
-	return append(script, fmt.Sprintf("INSERT INTO _lockstep_markers VALUES (%d, %d)", g.GTID, g.N))
+	return append(script, fmt.Sprintf("INSERT INTO _lockstep_markers (gtid, round) VALUES (%d, %d)", g.GTID, g.N))
 }
 
 func (r *rig) xid(g *round, shard string) string {
-	return fmt.Sprintf("'%s', '%s'", events.Branch{Round: g.Round}.XID(r.log.ID), shard)
+	return fmt.Sprintf("'%s', '%s'", g.group.Branch(g.Round).XID(r.log.ID), shard)
 }
 
 func (r *rig) run(g *round, shard string, script []string) {

@@ -26,6 +26,8 @@ type shard struct {
 
 	// chosenIn is the epoch that the log gave the shard when its host was chosen.
 	chosenIn events.Position
+	// recovered is the latest epoch whose recovery had ended before end was fixed.
+	recovered events.Position
 	// end is where this pass stops. It is zero if the server is away.
 	end binlog.Position
 	*reading
@@ -40,6 +42,7 @@ type reading struct {
 	gone     bool
 	coverage ShardCoverage
 	prepared map[binlog.XID]*binlog.Transaction
+	early    map[events.Position]early
 
 	// whole says that the binlog goes back to when Lockstep first used the schema.
 	// If not, only the groups decided from covers on must be in it.
@@ -77,11 +80,13 @@ func (s *shard) begin(h *host, start binlog.Position) {
 		number: number, host: h, reader: h.NewReader(start), covers: math.MaxUint64,
 		coverage: ShardCoverage{Name: s.name, Server: h.Addr(), SoleWriter: s.config.SoleWriter, From: start.String()},
 		prepared: map[binlog.XID]*binlog.Transaction{}, tables: newTables(), rows: spill.NewGrouper(s.sortMemory),
+		early: map[events.Position]early{},
 	}
 }
 
 // findEnd fixes the end of this pass.
 func (s *shard) findEnd(ctx context.Context, epoch events.Position) (err error) {
+	s.recovered = s.fold.recovered[s.name]
 	stale := s.end == binlog.Position{} || s.gone || epoch != s.chosenIn || s.host.ReadOnly && len(s.config.Failover) > 0
 	if s.end = (binlog.Position{}); stale {
 		err = s.connect(ctx, epoch)
@@ -98,7 +103,8 @@ func (s *shard) check(ctx context.Context, reported, decided events.Position) er
 	if s.end == (binlog.Position{}) {
 		return nil
 	}
-	s.covers = min(s.covers, decided)
+	s.covers, s.coverage.DirectCommits = min(s.covers, decided), s.fold.direct[s.name]
+	s.admitEarly(ctx)
 	for {
 		t, err := s.reader.Read(ctx, s.end)
 		s.coverage.To = s.reader.Position().String()
@@ -119,23 +125,22 @@ func (s *shard) check(ctx context.Context, reported, decided events.Position) er
 
 // transaction takes an XA branch's changes at the place of its commit.
 func (s *shard) transaction(ctx context.Context, t *binlog.Transaction) error {
-	branch := s.prepared[t.XID]
-	if t.Ending != binlog.Commit && branch != nil {
-		delete(s.prepared, t.XID)
-		defer branch.Close()
-	}
-	if t.Ending == binlog.Prepare {
-		s.prepared[t.XID] = t
-		return nil
-	}
-	defer t.Close()
-	switch {
-	case t.Ending == binlog.Commit:
+	if t.Ending == binlog.Commit {
 		return s.commit(ctx, t, t)
+	}
+	branch := s.prepared[t.XID]
+	if delete(s.prepared, t.XID); t.Ending == binlog.Prepare {
+		s.prepared[t.XID] = t
+	} else {
+		defer t.Close()
+	}
+	switch {
 	case t.Ending == binlog.CommitPrepared && branch != nil:
 		return s.commit(ctx, branch, t)
 	case t.Ending == binlog.CommitPrepared:
 		s.bareCommit(t)
+	case branch != nil:
+		branch.Close()
 	}
 	return nil
 }
@@ -149,7 +154,7 @@ func (s *shard) entry(gtid events.Position) (entry, bool) {
 
 func (s *shard) refresh(e *entry) {
 	if e.Reading != s.number {
-		e.Reading, e.Seen, e.Lost, e.Purged, e.Rows = s.number, 0, false, false, span{}
+		e.Reading, e.Seen, e.Undone, e.Lost, e.Purged, e.Rows = s.number, 0, 0, false, false, span{}
 	}
 }
 
@@ -203,6 +208,9 @@ func (r *reading) close() {
 	r.host.Close()
 	r.rows.Close()
 	r.kept.Close()
+	for _, c := range r.early {
+		c.Close()
+	}
 	for _, t := range r.prepared {
 		t.Close()
 	}

@@ -68,9 +68,9 @@ func (r *Report) writeCoverage(b *strings.Builder) {
 		log.Committed, log.Aborted, log.CommittedGroups, log.AbortedGroups, log.UndecidedGroups)
 	for _, s := range r.Shards {
 		fmt.Fprintf(b, "shard %s (%s): %s to %s\n", s.Name, s.Server, s.From, s.To)
-		fmt.Fprintf(b, "    %s (%d with XA), %d in flight; %s; %s compared; %s\n", plural(s.Groups, "group"), s.XAGroups,
-			s.InFlight, plural(s.RowChanges, "row change"), plural(s.LiveRows, "live row"), plural(s.OutsideWrites, "outside write"))
-		if s.SoleWriter && s.OutsideWrites > 0 {
+		fmt.Fprintf(b, "    %s (%d with XA), %d undone, %d in flight; %s; %s compared; %s\n", plural(s.Groups, "group"), s.XAGroups,
+			s.Undone, s.InFlight, plural(s.RowChanges, "row change"), plural(s.LiveRows, "live row"), plural(s.OutsideWrites, "outside write"))
+		if s.SoleWriter && !s.DirectCommits && s.OutsideWrites > 0 {
 			fmt.Fprintf(b, "    WARNING: the shard is sole_writer, yet it has writes that did not go through the log, the first at %s. "+
 				"A replay after a crash is exact only if nobody else writes.\n", s.FirstOutsideWrite)
 		}
