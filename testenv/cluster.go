@@ -57,6 +57,8 @@ type Options struct {
 	Configure func(*Config)
 	// HTTP gives the config an http.listen on a free port.
 	HTTP bool
+	// Gateway gives the config a gateway.listen on a free port.
+	Gateway bool
 	// Idle leaves Lockstep stopped: call Serve, or run it on ConfigFile.
 	Idle bool
 	// Logger is Lockstep's. The default discards.
@@ -175,6 +177,11 @@ func (c *Cluster) configure(opts Options) error {
 	}
 	if opts.HTTP {
 		if c.Config.HTTP.Listen, err = c.ReserveAddr(); err != nil {
+			return err
+		}
+	}
+	if opts.Gateway {
+		if c.Config.Gateway.Listen, err = c.ReserveAddr(); err != nil {
 			return err
 		}
 	}

@@ -117,7 +117,7 @@ func withDevCluster(ctx context.Context, opts testenv.Options, streams devStream
 			return err
 		}
 	}
-	opts.HTTP = true
+	opts.HTTP, opts.Gateway = true, true
 	cluster, err := testenv.Start(ctx, opts)
 	if err != nil {
 		return err
@@ -140,6 +140,7 @@ func describeDev(w io.Writer, cluster *testenv.Cluster, path string) {
 	cfg := cluster.Config
 	fmt.Fprintf(w, "Lockstep is ready. Ctrl-C stops it and removes its data.\n\n  config  %s (it has the passwords)\n", path)
 	fmt.Fprintf(w, "  NATS    nats://%s, users %s and %s\n", cfg.NATS.Listen, testenv.AppUser, testenv.AdminUser)
+	fmt.Fprintf(w, "  gateway %s, for MySQL clients, with the same users\n", cfg.Gateway.Listen)
 	fmt.Fprintf(w, "  HTTP    http://%s/healthz\n", cfg.HTTP.Listen)
 	for _, name := range cfg.ShardNames() {
 		shard := cluster.Shard(name)

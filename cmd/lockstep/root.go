@@ -18,6 +18,7 @@ func commands(a *app) []*cobra.Command {
 	return []*cobra.Command{
 		serveCommand(a),
 		coordinatorCommand(a),
+		gatewayCommand(a),
 		participantCommand(a),
 		projectorCommand(a),
 		submitCommand(a),

@@ -1,6 +1,10 @@
 package admit
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/lockstep/lockstep/events"
+)
 
 // ParseInteractive is Parse for a statement that has a connection to itself.
 func ParseInteractive(sql string) (*Statement, error) { return Parse(sql) }
@@ -15,4 +19,12 @@ func (s *Statement) TableNames() []string {
 		names[i] = table.Name
 	}
 	return names
+}
+
+// MaxInteractiveBytes bounds a statement from the gateway.
+const MaxInteractiveBytes = 64 << 20
+
+// LiftInteractive is Lift for ParseInteractive.
+func LiftInteractive(sql string, args []events.Value) (*Statement, []events.Value, error) {
+	return Lift(&events.Statement{SQL: sql, Args: args})
 }

@@ -105,6 +105,9 @@ type HTTP struct {
 type Gateway struct {
 	Listen string `yaml:"listen,omitempty"`
 	TLS    TLS    `yaml:"tls,omitempty"`
+	// IdleTime is how long a client may hold locks while it neither sends nor reads.
+	IdleTime       time.Duration `yaml:"idle_time,omitempty"`
+	MaxConnections int           `yaml:"max_connections,omitempty"`
 	// AllowUnencrypted lets it listen beyond loopback without TLS.
 	AllowUnencrypted bool `yaml:"allow_unencrypted,omitempty"`
 }
@@ -152,6 +155,8 @@ func (c *Config) fillDefaults() {
 		c.NATS.Store = cmp.Or(c.NATS.Store, "./lockstep-data")
 	}
 	c.NATS.Replicas = cmp.Or(c.NATS.Replicas, 1)
+	c.Gateway.IdleTime = cmp.Or(c.Gateway.IdleTime, 30*time.Second)
+	c.Gateway.MaxConnections = cmp.Or(c.Gateway.MaxConnections, 2000)
 	c.Retention.Log = cmp.Or(c.Retention.Log, 24*time.Hour)
 	c.Retention.Outcomes = cmp.Or(c.Retention.Outcomes, 168*time.Hour)
 	c.Limits.IntentTime = cmp.Or(c.Limits.IntentTime, 30*time.Second)

@@ -66,6 +66,8 @@ func (c *Config) validate() *Error {
 		c.validateShards(),
 		c.validateUsers(),
 		c.validateListeners(),
+		require(c.Gateway.IdleTime > 0, "gateway.idle_time", durationHint),
+		require(c.Gateway.MaxConnections > 0, "gateway.max_connections", "must be 1 or more"),
 		require(c.Retention.Log > 0, "retention.log", durationHint),
 		require(c.Retention.Outcomes > 0, "retention.outcomes", durationHint),
 		require(c.Limits.IntentTime > 0, "limits.intent_time", durationHint),

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -13,10 +14,10 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/lockstep/lockstep/coordinator"
+	"github.com/lockstep/lockstep/coordinator/gateway"
 	"github.com/lockstep/lockstep/internal/config"
 	"github.com/lockstep/lockstep/internal/metrics"
 	"github.com/lockstep/lockstep/participant"
-	"github.com/lockstep/lockstep/projector/monitor"
 )
 
 // Roles says what a node runs.
@@ -26,13 +27,15 @@ type Roles struct {
 	Coordinator bool
 	// Projector serves the console, and the metrics that come from the log.
 	Projector bool
+	// Gateway serves MySQL clients on gateway.listen. It brings a coordinator with it.
+	Gateway bool
 	// Shards has a participant for each.
 	Shards []string
 }
 
 // Everything is what `lockstep serve` runs.
 func Everything(cfg *config.Config) Roles {
-	return Roles{Server: true, Coordinator: true, Projector: true, Shards: cfg.ShardNames()}
+	return Roles{Server: true, Coordinator: true, Projector: true, Gateway: cfg.Gateway.Listen != "", Shards: cfg.ShardNames()}
 }
 
 type role interface {
@@ -50,6 +53,7 @@ type Node struct {
 
 	conn    atomic.Pointer[nats.Conn]
 	running atomic.Pointer[[]role]
+	console atomic.Pointer[http.Handler]
 }
 
 // New makes a node.
@@ -93,18 +97,21 @@ func (n *Node) Run(ctx context.Context) error {
 
 // stages lists the roles in the order in which they stop: each needs those after it.
 func (n *Node) stages(link *link) [][]role {
-	var front, participants []role
+	var gateways, front, participants []role
 	// Participants read each message first, as their work takes longest.
 	for _, shard := range n.roles.Shards {
 		participants = append(participants, participant.New(n.config, shard, link.conn, link.feed, n.logger, n.metrics))
 	}
-	if n.roles.Coordinator {
-		front = append(front, coordinator.New(n.config, link.conn, link.feed, n.logger, n.metrics))
+	if n.roles.Coordinator || n.roles.Gateway {
+		c := coordinator.New(n.config, link.conn, link.feed, n.logger, n.metrics)
+		if front = append(front, c); n.roles.Gateway {
+			gateways = append(gateways, gateway.New(n.config, c, n.logger))
+		}
 	}
 	if n.roles.Projector {
-		participants = append(participants, monitor.New(link.conn, link.feed, n.config.ShardNames(), n.metrics))
+		participants = append(participants, n.newProjector(link))
 	}
-	return [][]role{front, participants}
+	return [][]role{gateways, front, participants}
 }
 
 func (n *Node) run(ctx context.Context, link *link, stages [][]role) error {
