@@ -38,7 +38,9 @@ func (m *Machine) tookLocks(r *run, startedAfter Stamp) {
 func (r *run) doubtedFrom() Stamp {
 	// An XA branch that is being prepared either keeps its write locks or never
 	// commits, and it may lose its read locks, as every shard has all of its own.
-	sealing := r.interactive() && r.job == Execute
+	// A named transaction may wait for its home row, whose holder must not wait for
+	// it in turn. It is stamped afresh once sealed, and pinged as any round is.
+	sealing := r.interactive() && !r.attempt.Spec.Named && r.job == Execute
 	if r.aborted || r.clean || r.committed || !r.open() && !sealing {
 		return math.MaxInt
 	}
