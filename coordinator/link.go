@@ -39,6 +39,8 @@ type link struct {
 	// ended says that the shard is known to hold nothing of the transaction.
 	ended bool
 	wrote bool
+	// commits says that the call under way may commit.
+	commits bool
 }
 
 // awaitOwner waits for a shard that is changing hands.
@@ -116,8 +118,36 @@ func (l *link) exchange(ctx context.Context, op events.Op, data string) (*events
 			}
 			_ = l.send(events.OpPoll, "") // another follows
 		case <-ctx.Done():
+			if l.commits && errors.Is(context.Cause(ctx), errVictim) {
+				return l.recall()
+			}
 			return nil, context.Cause(ctx)
 		}
+	}
+}
+
+// recall ends a victim's call that may commit. Its wait may have ended
+// meanwhile, so only the shard can tell that it has not.
+func (l *link) recall() (*events.Answer, error) {
+	asked := l.seq
+	l.seq++
+	_ = l.send(events.OpEnd, "") // without an answer, the commit is in doubt
+	for late := time.After(endTime); ; {
+		select {
+		case answer := <-l.answers:
+			switch {
+			case answer != nil && answer.Seq < asked:
+				continue
+			case answer == nil || answer.Done == nil:
+			case answer.Done.Error != nil && answer.Done.Error.Errno == events.ErrnoRetry:
+				l.ended = true
+				return nil, errVictim
+			default:
+				return answer, nil
+			}
+		case <-late:
+		}
+		return nil, fmt.Errorf("shard %s did not say how a deadlock's victim ended", l.shard)
 	}
 }
 

@@ -113,9 +113,9 @@ func (t *Transaction) Do(ctx context.Context, shard string, call events.Call, si
 	}
 	defer context.AfterFunc(ctx, func() { t.cancel(context.Cause(ctx)) })()
 	done, err := t.call(shard, &call, sink)
-	switch commits := call.Final && t.isolation != events.SnapshotRead || call.Kind == events.CallCommit || call.Kind == events.CallDDL; {
+	switch {
 	case err == nil:
-	case commits && !errors.Is(err, errForgotten) && !errors.Is(err, errVictim) && len(t.links) > 0:
+	case t.commits(&call) && !errors.Is(err, errForgotten) && !errors.Is(err, errVictim) && len(t.links) > 0:
 		done = events.Done{Ended: true, Error: events.InDoubt(err.Error())}
 	default:
 		done = events.Done{Ended: true, Error: events.Retry(err.Error())}
@@ -135,6 +135,10 @@ func (t *Transaction) Do(ctx context.Context, shard string, call events.Call, si
 	return done
 }
 
+func (t *Transaction) commits(call *events.Call) bool {
+	return call.Final && t.isolation != events.SnapshotRead || call.Kind == events.CallCommit || call.Kind == events.CallDDL
+}
+
 var errVictim = errors.New("Deadlock found when trying to get lock: " + protocol.Deadlock) //nolint:revive,staticcheck // MySQL's own words, which programs look for
 
 func (t *Transaction) call(shard string, call *events.Call, sink Sink) (events.Done, error) {
@@ -146,6 +150,7 @@ func (t *Transaction) call(shard string, call *events.Call, sink Sink) (events.D
 	if call.Kind != events.CallRollbackTo {
 		call.Savepoint = t.savepoint
 	}
+	l.commits = t.commits(call)
 	done, err := l.call(t.ctx, call, sink)
 	if err != nil {
 		return events.Done{}, err
