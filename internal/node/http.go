@@ -30,6 +30,7 @@ func (n *Node) serveHTTP() (stop func(), err error) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", n.health)
 	mux.Handle("GET /metrics", n.metrics.Handler())
+	mux.HandleFunc("/", n.serveConsole)
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug)}
 	go func() { _ = server.Serve(listener) }() // it ends only with Close
 	return func() { server.Close() }, nil

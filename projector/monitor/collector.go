@@ -94,12 +94,12 @@ func (s sink) shard(shard status.Shard, t *shardTally) {
 	s.gauge("shard_up", "1 if the shard is serving.", metrics.Bit(shard.Health == events.Serving))
 	s.gauge("shard_failed", "1 if the shard needs an operator.", metrics.Bit(shard.Health == events.Broken))
 	s.gauge("shard_lag_seconds", "Age of the oldest committed group that the shard has yet to apply.", float64(shard.Lag))
-	oldest := map[string]status.Seconds{"hold": 0, "deny": 0}
+	oldest := map[events.BarrierMode]status.Seconds{events.Hold: 0, events.Deny: 0}
 	for _, b := range shard.Barriers {
 		oldest[b.Kind] = max(oldest[b.Kind], b.Age)
 	}
 	for kind, age := range oldest {
-		s.with("kind", kind).gauge("barrier_oldest_seconds", "Age of the shard's oldest barrier, or 0.", float64(age))
+		s.with("kind", string(kind)).gauge("barrier_oldest_seconds", "Age of the shard's oldest barrier, or 0.", float64(age))
 	}
 	s.histogram("prepare_seconds", "Time from the start of a round until the log shows the shard prepared.", t.prepareTime)
 	s.histogram("prepare_statements", "Statements that the shard ran per committed group.", t.statements)

@@ -10,9 +10,8 @@ type Point struct {
 	Time      int64 `json:"time"`
 	Committed int   `json:"committed"`
 	Aborted   int   `json:"aborted"`
-	// MeanMillis and MaxMillis are of the commit times.
+	// MeanMillis is the mean commit time.
 	MeanMillis float64 `json:"mean_ms"`
-	MaxMillis  float64 `json:"max_ms"`
 }
 
 // series is a ring, with room for the second that has yet to end.
@@ -31,7 +30,6 @@ func (s *series) add(at time.Time, committed, aborted int, took time.Duration) {
 	if p.Aborted += aborted; committed > 0 {
 		p.Committed += committed
 		p.MeanMillis += (millis - p.MeanMillis) * float64(committed) / float64(p.Committed)
-		p.MaxMillis = max(p.MaxMillis, millis)
 	}
 }
 

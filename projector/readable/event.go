@@ -133,9 +133,9 @@ func (v Values) value(field string, value reflect.Value) any {
 
 func (v Values) text(field, text string) any {
 	switch field {
-	case "SQL", "Columns": // a column without an alias is named by its expression
+	case "SQL":
 		return v.SQL(text)
-	case "Data", "Evidence", "Message", "Value":
+	case "Data", "Evidence", "Message", "Value", "Columns": // a column without an alias is named by its expression
 		return v.Text(text)
 	case "Redo":
 		return v.steps(text)

@@ -13,7 +13,7 @@ import (
 	"github.com/lockstep/lockstep/projector/readable"
 )
 
-// overdue is how long a transaction may stay open, or a hold stand, before it is a problem.
+// These say how long a transaction may stay open, or a hold stand, before it is a problem.
 const (
 	overdueTransaction = time.Minute
 	overdueHold        = 5 * time.Minute
@@ -27,7 +27,7 @@ func (s Seconds) String() string {
 	if d >= 10*time.Second {
 		return d.Round(time.Second).String()
 	}
-	return d.Round(time.Millisecond).String()
+	return d.Round(100 * time.Microsecond).String()
 }
 
 // Report is the state of a cluster.
@@ -59,15 +59,23 @@ type Shard struct {
 
 // Barrier holds or denies transactions on a table.
 type Barrier struct {
-	Kind  string  `json:"kind"`
-	Table string  `json:"table"`
-	Age   Seconds `json:"age_seconds"`
+	Kind events.BarrierMode `json:"kind"`
+	// Table is empty for the whole shard.
+	Table    string          `json:"table"`
+	Position events.Position `json:"position"`
+	Age      Seconds         `json:"age_seconds"`
+	InForce  bool            `json:"in_force"`
+	By       string          `json:"by,omitempty"`
+	Reason   string          `json:"reason,omitempty"`
 }
+
+func (b Barrier) scope() string { return cmp.Or(b.Table, "every table") }
 
 // Failure is why a shard needs an operator.
 type Failure struct {
 	Code     events.Code     `json:"code"`
 	GTID     events.Position `json:"gtid,omitzero"`
+	Loss     events.Loss     `json:"loss,omitempty"`
 	Evidence string          `json:"evidence"`
 }
 
@@ -136,8 +144,8 @@ func (r *Report) problems(needed uint64) []string {
 	for _, shard := range r.Shards {
 		add(shard.Health != events.Serving, "%s", ailment(shard.Name, shard.Health, shard.Why))
 		for _, b := range shard.Barriers {
-			add(b.Kind == "hold" && b.Age > Seconds(overdueHold.Seconds()),
-				"shard %s has held %s for %s; `lockstep tables allow` releases it", shard.Name, b.Table, b.Age)
+			add(b.Kind == events.Hold && b.Age > Seconds(overdueHold.Seconds()),
+				"shard %s has held %s for %s; `lockstep tables allow` releases it", shard.Name, b.scope(), b.Age)
 		}
 	}
 	add(r.Unresolved.Failed > 0, "failed transactions: %d; see `lockstep resolve`", r.Unresolved.Failed)
@@ -195,8 +203,11 @@ func (s sight) beat(name string) events.Beat {
 func (s sight) shard(state events.ShardState) Shard {
 	beat := s.beat(state.Name)
 	shard := Shard{Name: state.Name, Primary: beat.Primary, Epoch: state.Epoch, Health: beat.Health, Why: beat.Detail, Barriers: []Barrier{}}
+	for _, b := range state.Barriers {
+		shard.Barriers = append(shard.Barriers, Barrier{b.Mode, b.Table, b.At, s.since(time.UnixMicro(b.Since)), b.InForce, b.By, b.Reason})
+	}
 	if f := state.Failure; f != nil {
-		shard.Failure = &Failure{f.Code, f.GTID, s.values.Text(f.Evidence)}
+		shard.Failure = &Failure{f.Code, f.GTID, f.Loss, s.values.Text(f.Evidence)}
 	}
 	for _, g := range s.state.Groups() {
 		if part := g.Part(state.Name); part != nil && g.Committed() && !part.Applied {

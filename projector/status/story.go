@@ -28,18 +28,21 @@ type Story struct {
 
 // Statement is one of a transaction's. Of an interactive one, the log has those that wrote.
 type Statement struct {
-	Shard string         `json:"shard"`
-	SQL   string         `json:"sql"`
-	Args  []events.Value `json:"args,omitempty"`
+	Shard string `json:"shard"`
+	SQL   string `json:"sql"`
+	// Args has each argument's JSON as text, so that a browser cannot round a number.
+	Args []string `json:"args,omitempty"`
 }
 
 // Step is an event of a transaction's group.
 type Step struct {
 	Position events.Position `json:"position"`
 	Time     time.Time       `json:"time"`
-	Type     string          `json:"type"`
-	Shard    string          `json:"shard,omitempty"`
-	Note     string          `json:"note,omitempty"`
+	// After is the time since the group was logged.
+	After Seconds `json:"after_seconds"`
+	Type  string  `json:"type"`
+	Shard string  `json:"shard,omitempty"`
+	Note  string  `json:"note,omitempty"`
 }
 
 // place is where a transaction is in its group. Only an open group has a trail.
@@ -63,7 +66,7 @@ func (t *Transaction) read(ctx context.Context, log *eventlog.Log, where place, 
 		return nil
 	}
 	for _, r := range records {
-		t.addStep(r)
+		t.addStep(r, records[0].Time)
 	}
 	for _, st := range g.Spec.Transactions[where.intent].Statements {
 		t.addStatement(st.Shard, st.SQL, st.Args, values)
@@ -131,8 +134,8 @@ func (t *Transaction) search(ctx context.Context, log *eventlog.Log) ([]events.R
 	return records, nil
 }
 
-func (s *Story) addStep(r events.Record) {
-	step := Step{Position: r.Position, Time: r.Time, Type: readable.Type(r.Event)}
+func (s *Story) addStep(r events.Record, began time.Time) {
+	step := Step{Position: r.Position, Time: r.Time, After: Seconds(r.Time.Sub(began).Seconds()), Type: readable.Type(r.Event)}
 	_, step.Shard, step.Note = describe(r.Event)
 	if !slices.ContainsFunc(s.Timeline, func(old Step) bool { return old.Type == step.Type && old.Shard == step.Shard && old.Note == step.Note }) {
 		s.Timeline = append(s.Timeline, step)
@@ -141,8 +144,10 @@ func (s *Story) addStep(r events.Record) {
 
 func (s *Story) addStatement(shard, sql string, args []events.Value, values readable.Values) {
 	st := Statement{Shard: shard, SQL: values.SQL(sql)}
-	if values {
-		st.Args = args
+	for _, arg := range args {
+		if text, err := arg.MarshalJSON(); err == nil && values {
+			st.Args = append(st.Args, string(text))
+		}
 	}
 	s.Statements = append(s.Statements, st)
 }

@@ -2,7 +2,6 @@ package status
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/projector/readable"
 )
 
@@ -86,13 +84,13 @@ func (r *Report) writeShards(p page) {
 	var barriers, failures [][]any
 	for _, s := range r.Shards {
 		for _, b := range s.Barriers {
-			barriers = append(barriers, []any{s.Name, b.Kind, b.Table, b.Age})
+			barriers = append(barriers, []any{s.Name, b.Kind, b.scope(), b.Age, b.InForce, b.By, b.Reason})
 		}
 		if f := s.Failure; f != nil {
 			failures = append(failures, []any{s.Name, f.Code, f.GTID, f.Evidence})
 		}
 	}
-	table(p, "BARRIER ON\tKIND\tTABLE\tAGE", barriers, slices.Clone)
+	table(p, "BARRIER ON\tKIND\tTABLE\tAGE\tIN FORCE\tBY\tREASON", barriers, slices.Clone)
 	table(p, "FAILURE ON\tCODE\tGROUP\tEVIDENCE", failures, slices.Clone)
 }
 
@@ -112,17 +110,9 @@ func (t *Transaction) WriteText(w io.Writer) error {
 			p.row(field[0], field[1])
 		}
 	}
-	table(p, "SHARD\tSTATEMENT", t.Statements, func(s Statement) []any { return []any{s.Shard, s.SQL + argsText(s.Args)} })
+	table(p, "SHARD\tSTATEMENT", t.Statements, func(s Statement) []any { return []any{s.Shard, s.SQL, strings.Join(s.Args, ", ")} })
 	table(p, "AFTER\tPOSITION\tEVENT\tSHARD", t.Timeline, func(s Step) []any {
-		return []any{s.Time.Sub(t.Timeline[0].Time).Round(10 * time.Microsecond), s.Position, s.Type, s.Shard, s.Note}
+		return []any{s.After, s.Position, s.Type, s.Shard, s.Note}
 	})
 	return p.Flush()
-}
-
-func argsText(args []events.Value) string {
-	text, err := json.Marshal(args)
-	if err != nil || len(args) == 0 {
-		return ""
-	}
-	return "  " + string(text)
 }

@@ -27,6 +27,8 @@ type Transaction struct {
 	Age     Seconds         `json:"age_seconds,omitzero"`
 	Parts   []Part          `json:"shards,omitempty"`
 	Blocker string          `json:"blocker,omitempty"`
+	// Decided says that the log has the decision to commit its group.
+	Decided bool `json:"decided"`
 	Story
 }
 
@@ -62,6 +64,7 @@ func (w *Watch) locate(id string, stored *events.Stored, values readable.Values)
 	if g, m := s.find(id); g != nil && (stored == nil || stored.Round.GTID == g.GTID()) {
 		open := s.open(g, m)
 		t.State, t.GTID, t.Age, t.Parts, t.Blocker = open.State, open.GTID, open.Age, open.Parts, open.Blocker
+		t.Decided = open.Decided
 		if f := s.failure(g, m); f != nil {
 			t.Error = &events.Error{Code: f.Code, Shard: f.Shard, Message: f.Evidence}
 		}
@@ -73,7 +76,7 @@ func (w *Watch) locate(id string, stored *events.Stored, values readable.Values)
 	}
 	t.GTID, t.Age = stored.Round.GTID, s.since(time.UnixMicro(stored.Clock))
 	if t.GTID.Seq() <= s.state.Seq {
-		t.State, t.Error = stored.State(), stored.Error
+		t.State, t.Error, t.Decided = stored.State(), stored.Error, true
 	}
 	for _, shard := range s.state.Shards() {
 		if f := shard.Failure; f != nil && f.GTID == t.GTID {

@@ -21,6 +21,8 @@ type Open struct {
 	GTID  events.Position `json:"gtid"`
 	Age   Seconds         `json:"age_seconds"`
 	Parts []Part          `json:"shards"`
+	// Decided says that the log has the decision to commit its group.
+	Decided bool `json:"decided"`
 	// Blocker says what it waits for.
 	Blocker string `json:"blocker,omitempty"`
 }
@@ -91,7 +93,7 @@ func (s sight) fails(g *projector.Group, part *projector.Part) bool {
 }
 
 func (s sight) open(g *projector.Group, m projector.Member) Open {
-	open := Open{ID: m.Transaction.ID, State: events.StatePending, GTID: g.GTID(), Age: s.since(g.Logged), Blocker: s.blocker(g)}
+	open := Open{ID: m.Transaction.ID, State: events.StatePending, GTID: g.GTID(), Age: s.since(g.Logged), Decided: g.Committed(), Blocker: s.blocker(g)}
 	if s.failure(g, m) != nil {
 		open.State = events.StateFailed
 	}

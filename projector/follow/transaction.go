@@ -1,0 +1,80 @@
+package follow
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// Transaction is one that committed.
+type Transaction struct {
+	ID string
+	// Statements has all of an intent's, in order. Of an interactive
+	// transaction it has those that wrote, shard by shard.
+	Statements []Statement
+	Publish    []events.Publication
+}
+
+// Statement is a statement and what it did.
+type Statement struct {
+	Shard string
+	SQL   string
+	// Args has each insert_id argument as the number that it stood for.
+	Args []events.Value
+	// Now is what NOW() gave.
+	Now    time.Time
+	Result events.Result
+}
+
+// committed gives the transactions of a group, which may be nil.
+func committed(g *projector.Group) (transactions []Transaction, err error) {
+	if g == nil {
+		return nil, nil
+	}
+	for m := range g.Members() {
+		if !m.Runs() {
+			continue
+		}
+		txn := Transaction{ID: m.Transaction.ID, Publish: m.Transaction.Publish}
+		if g.Spec.Lane != events.SessionLane {
+			txn.Statements = intentStatements(g, m)
+		} else if txn.Statements, err = redoStatements(g); err != nil {
+			return nil, err
+		}
+		transactions = append(transactions, txn)
+	}
+	return transactions, nil
+}
+
+func intentStatements(g *projector.Group, m projector.Member) []Statement {
+	results := g.Results(m.Intent)
+	statements := make([]Statement, len(results))
+	for i, result := range results {
+		st := &m.Transaction.Statements[i]
+		args := slices.Clone(st.Args)
+		for arg, source := range st.InsertIDs() {
+			args[arg] = events.Value{Kind: events.KindNumber, Text: strconv.FormatUint(results[source].LastInsertID, 10)}
+		}
+		statements[i] = Statement{Shard: st.Shard, SQL: st.SQL, Args: args, Now: time.UnixMicro(g.Spec.Clock), Result: result}
+	}
+	return statements
+}
+
+func redoStatements(g *projector.Group) (statements []Statement, err error) {
+	for _, part := range g.Parts {
+		for step, err := range events.Steps(part.Vote.Redo) {
+			if err != nil {
+				return nil, fmt.Errorf("the redo log of group %s on shard %s: %w", g.GTID(), part.Shard, err)
+			}
+			statements = append(statements, Statement{
+				Shard: part.Shard, SQL: step.SQL, Args: step.Args, Now: time.UnixMicro(step.Clock),
+				Result: events.Result{RowsAffected: step.Matched, LastInsertID: step.InsertID},
+			})
+		}
+	}
+	return statements, nil
+}
