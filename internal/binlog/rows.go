@@ -67,7 +67,7 @@ func (d *rowDecoder) table(ctx context.Context, m *replication.TableMapEvent) (*
 		return t, nil
 	}
 	name := d.server.Canonical(string(m.Table))
-	current, err := d.server.Describe(ctx, name)
+	current, err := d.server.definition(ctx, name)
 	if err != nil {
 		return nil, err
 	}

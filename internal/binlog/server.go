@@ -28,6 +28,7 @@ type Server struct {
 	version   string
 	foldsCase bool
 	encrypted bool
+	kept      *definitions
 }
 
 // Open connects to the server and schema of a DSN.
@@ -101,11 +102,14 @@ func (s *Server) Start(ctx context.Context) (Position, error) {
 }
 
 // End is the end of the last transaction that was logged.
-func (s *Server) End(ctx context.Context) (Position, error) {
+func (s *Server) End(ctx context.Context) (Position, error) { return s.position(ctx, s.StatusSQL()) }
+
+// StatusSQL is the statement that gives that end, and then the schemas that are logged and ignored.
+func (s *Server) StatusSQL() string {
 	if s.mariaDB() || strings.HasPrefix(s.version, "8.0.") {
-		return s.position(ctx, "SHOW MASTER STATUS")
+		return "SHOW MASTER STATUS"
 	}
-	return s.position(ctx, "SHOW BINARY LOG STATUS")
+	return "SHOW BINARY LOG STATUS"
 }
 
 // position reads the first two columns of the first row; the rest vary by version.

@@ -43,6 +43,7 @@ func (t *table) addColumn(item words, tableCollation string) {
 		name: strings.ToLower(unquote(item[0])), dataType: strings.ToLower(item[1]),
 		notNull: attributes.has("not", "null"), autoIncrement: attributes.has("auto_increment"),
 		invisible: attributes.has("invisible"), generated: attributes.has("generated"), followsRow: attributes.has("on", "update"),
+		oddFormat: attributes.has("compressed") || attributes.has("mariadb"),
 	}
 	if strings.HasSuffix(c.dataType, "char") || strings.HasSuffix(c.dataType, "text") {
 		if c.collation = attributes.collation("character", "set"); c.collation == "" {
@@ -71,7 +72,8 @@ func (t *table) addConstraint(item words) {
 
 func parseIndex(item words) index {
 	k := index{unique: item[:1].has("primary") || item[:1].has("unique")}
-	parts, _ := item.group()
+	parts, options := item.group()
+	k.hashed = k.unique && options.has("using", "hash")
 	k.wholePrimary = item[:1].has("primary") && !parts.has("(")
 	for _, part := range parts.list() {
 		if part[0] == "(" || part.has("without", "overlaps") {

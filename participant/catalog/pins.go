@@ -24,6 +24,8 @@ type Admission struct {
 	Refusal, Unrepeatable error
 	// Tables has all that it can reach.
 	Tables []string
+	// Irreversible says why the binlog could not undo it, if so.
+	Irreversible string
 }
 
 // Admit pins what a statement needs and the transaction lacks, and judges it.
@@ -33,7 +35,7 @@ func (p *Pins) Admit(st *admit.Statement, args []events.Value) (Admission, error
 		return Admission{}, err
 	}
 	v := view.verdicts[st]
-	a := Admission{Tables: v.tables()}
+	a := Admission{Tables: v.tables(), Irreversible: v.irreversible}
 	if a.Traits, a.Refusal = v.bind(args); !errors.Is(a.Refusal, errUnrepeatable) {
 		return a, nil
 	}

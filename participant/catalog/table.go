@@ -28,6 +28,8 @@ type column struct {
 	notNull, autoIncrement, invisible, generated bool
 	// followsRow is set if the server may change the value when other columns change.
 	followsRow bool
+	// oddFormat is set if MariaDB stores it compressed, or as an old release did.
+	oddFormat bool
 	// reads has the names in a generated column's expression.
 	reads []string
 	// defaultCalls has the functions in its default.
@@ -41,6 +43,8 @@ type index struct {
 	computed bool
 	// wholePrimary is set for a primary key that has no prefix of a column as a part.
 	wholePrimary bool
+	// hashed is set for a unique key that MariaDB keeps as a hash.
+	hashed bool
 }
 
 func (t *table) column(name string) *column {

@@ -25,6 +25,8 @@ type verdict struct {
 	untrusting *verdict
 	// lax, if err is only that a replay could not repeat it, applies where there will be none.
 	lax *verdict
+	// irreversible says why the binlog could not undo it, if so.
+	irreversible string
 }
 
 // judge gives the verdict on a statement, from the objects that find has.

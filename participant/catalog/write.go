@@ -90,6 +90,7 @@ func (j *judge) writeTable(st *admit.Statement, target int, t *table, c change) 
 	if !j.replayed {
 		return nil
 	}
+	j.noteIrreversible(t, c, reached)
 	if len(t.parents) > 0 && (c.inserts || t.changesKey(c.assigned, false)) {
 		return unrepeatable(fmt.Sprintf("the check of a foreign key from %q to schema %q", t.name, t.parents[0]), "drop that key")
 	}

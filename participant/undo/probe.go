@@ -1,0 +1,121 @@
+package undo
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/participant/catalog"
+	"github.com/lockstep/lockstep/participant/shard"
+)
+
+const (
+	// accessLife is how long it is taken as known whether the binlog can be read.
+	accessLife = 5 * time.Second
+	accessTime = 2 * time.Second
+)
+
+// access says whether the account can read the binlog.
+type access struct {
+	mu      sync.Mutex
+	checked time.Time
+	err     error
+}
+
+// checkAccess waits for an answer only the first time, and later renews it in the background.
+func (s *source) checkAccess(ctx context.Context) error {
+	check := func() error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), accessTime)
+		defer cancel()
+		return s.CheckAccess(ctx)
+	}
+	a := &s.access
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.checked.IsZero() {
+		a.err, a.checked = check(), time.Now()
+	} else if time.Since(a.checked) > accessLife {
+		a.checked = time.Now()
+		go func() {
+			err := check()
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			a.err = err
+		}()
+	}
+	return a.err
+}
+
+// Probe finds out whether the binlog will hold what an undo needs of a
+// connection's commit. It is a Querier that asks along with its first batch.
+type Probe struct {
+	// Place is for the marker's binlog column. If it is empty, Obstacle says why.
+	Place, Obstacle string
+
+	connection catalog.Querier
+	schema     string
+	questions  string
+}
+
+// Probe makes one for a connection to the server.
+func (u *Undoer) Probe(ctx context.Context, server *shard.Server, connection catalog.Querier) *Probe {
+	p := &Probe{connection: connection, schema: server.Schema}
+	source, err := u.open(ctx, server)
+	if err == nil {
+		err = source.checkAccess(ctx)
+	}
+	if err != nil {
+		p.Obstacle = "the binlog cannot be read: " + err.Error()
+		return p
+	}
+	options := "@@binlog_row_value_options"
+	if server.MariaDB {
+		options = "''"
+	}
+	p.questions = "SELECT @@server_id, @@sql_log_bin, @@binlog_format, @@binlog_row_image, " + options + ";" + source.StatusSQL()
+	return p
+}
+
+// Ask puts the questions now, unless they have been put.
+func (p *Probe) Ask() (err error) {
+	if p.questions != "" {
+		_, err = p.Query("DO 0")
+	}
+	return err
+}
+
+// Query implements catalog.Querier.
+func (p *Probe) Query(sql string) ([][][]events.Value, error) {
+	if p.questions == "" {
+		return p.connection.Query(sql)
+	}
+	results, err := p.connection.Query(p.questions + ";" + sql)
+	if p.questions = ""; len(results) < 2 || len(results[1]) == 0 {
+		p.Obstacle = "the server does not say where its binlog ends; it needs log_bin, and the account REPLICATION CLIENT"
+	} else if settings, status := results[0][0], results[1][0]; p.accepts(settings[1:], status[2].Text, status[3].Text) {
+		p.Place = formatPlace(settings[0].Text, status[1].Text, status[0].Text)
+	}
+	return results[min(2, len(results)):], err
+}
+
+var needed = [...]struct{ name, value string }{
+	{"sql_log_bin", "1"}, {"binlog_format", "ROW"}, {"binlog_row_image", "FULL"}, {"binlog_row_value_options", ""},
+}
+
+func (p *Probe) accepts(settings []events.Value, only, ignored string) bool {
+	for i, need := range needed {
+		if found := settings[i].Text; found != need.value {
+			p.Obstacle = fmt.Sprintf("the connection has %s=%s, and an undo needs '%s'", need.name, found, need.value)
+			return false
+		}
+	}
+	has := func(list string) bool { return slices.Contains(strings.Split(list, ","), p.schema) }
+	if only != "" && !has(only) || has(ignored) {
+		p.Obstacle = "binlog-do-db or binlog-ignore-db keeps the schema out of the binlog"
+	}
+	return p.Obstacle == ""
+}
