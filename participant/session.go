@@ -30,6 +30,8 @@ type session struct {
 	replyTo string
 	request []byte
 	view    *round.Interactive
+	// departed says that the transaction ended before anything of it came here.
+	departed bool
 	// busy says that a goroutine has all that follows.
 	busy bool
 

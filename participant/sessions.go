@@ -61,6 +61,9 @@ func (t *tenure) takeFrame(m *nats.Msg) {
 		t.session(frame.Key)
 	}
 	switch s := t.sessions[frame.Key]; {
+	case s == nil && frame.Seq == 0 && frame.Op == events.OpEnd:
+		// A reader may end before its view is opened here, which would then hold a connection for a whole lease.
+		t.session(frame.Key).departed = true
 	case s == nil || t.ctx.Err() != nil:
 	case frame.Op == events.OpEnd:
 		s.replyTo, s.seq = m.Reply, frame.Seq
@@ -121,15 +124,26 @@ func (t *tenure) seal(job protocol.Job) {
 // openViews does an OpenViews job. A reader that gets no view here finds that out if it comes.
 func (t *tenure) openViews(job protocol.Job) {
 	var opening errgroup.Group
-	for _, key := range job.Readers {
-		s := t.session(key)
+	for _, s := range t.readers(job.Readers) {
 		opening.Go(func() error {
-			txn, _ := t.executor.Begin(t.ctx, key, events.SnapshotRead, false)
+			txn, _ := t.executor.Begin(t.ctx, s.key, events.SnapshotRead, false)
 			s.viewOpened(txn)
 			return nil
 		})
 	}
 	t.do(job, opening.Wait)
+}
+
+// readers gives the sessions of those that still want a view.
+func (t *tenure) readers(keys []events.Key) (wanting []*session) {
+	for _, key := range keys {
+		if s := t.session(key); s.departed {
+			s.abandon()
+		} else {
+			wanting = append(wanting, s)
+		}
+	}
+	return wanting
 }
 
 // await waits for the machine's leave. If it gives nil for a Write, finish must be called.
