@@ -32,6 +32,9 @@ type archive struct {
 
 // results gives nil if the log no longer has them.
 func (a *archive) results(ctx context.Context, stored *events.Stored) ([]events.Result, error) {
+	if stored.Round.GTID == events.FormerLog {
+		return nil, nil
+	}
 	if g := a.kept(stored.Round); g != nil {
 		return g.Results(stored.Intent), nil
 	}

@@ -1,5 +1,8 @@
 package events
 
+// FormerLog is the GTID in an outcome row that was written under an earlier log. No event has it.
+const FormerLog Position = 1
+
 // Note says who asked for an operator's event, and why.
 type Note struct{ By, Reason string }
 

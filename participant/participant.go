@@ -19,6 +19,7 @@ import (
 	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/round"
 	"github.com/lockstep/lockstep/participant/shard"
+	"github.com/lockstep/lockstep/participant/undo"
 )
 
 // drainTime is how long a participant that is stopping waits for decisions.
@@ -34,6 +35,7 @@ type Participant struct {
 	logger   *slog.Logger
 	metrics  *metrics.Participant
 	ids      round.IDs
+	undoer   undo.Undoer
 	work     sync.WaitGroup
 	// life ends when Run returns, with a cause if the shard is refused.
 	life context.Context
@@ -59,7 +61,7 @@ func New(cfg *config.Config, name string, conn *nats.Conn, feed *eventlog.Feed, 
 	p.metrics = registry.Participant(name)
 	p.life, p.end = context.WithCancelCause(context.Background())
 	p.machine = protocol.New(time.Now(), protocol.Config{Shard: name, Writer: p.appender.ID, Origin: feed.Origin, Head: feed.Head})
-	feed.Subscribe(func(m *events.Message) { p.step(func(now time.Time) { p.machine.Read(now, m) }) })
+	feed.Subscribe(func(m *events.Message) { p.step(func(now time.Time) { p.machine.Read(now, m); p.enforce() }) })
 	return p
 }
 
@@ -153,6 +155,7 @@ func (p *Participant) stop() {
 	p.end(nil)
 	p.mu.Unlock()
 	p.work.Wait()
+	p.undoer.Close()
 }
 
 // report logs why a tenure ended, once for as long as the reason stays the same.

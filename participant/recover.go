@@ -3,7 +3,6 @@ package participant
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/lockstep/lockstep/events"
@@ -24,6 +23,7 @@ func (t *tenure) recover(job protocol.Job) {
 	r := &recovery{Server: t.server, tenure: t}
 	floor, err := protocol.RecoverShard(t.ctx, t.name, job, countedRecovery{r}, t.log)
 	if err == nil {
+		t.step(func(time.Time) { t.enforcer.on = true; t.enforce() })
 		err = errors.Join(t.answerLookups(), t.takeSessions())
 	}
 	t.done(job, protocol.Result{Floor: floor, Err: err}, func() {
@@ -55,6 +55,14 @@ func (r *recovery) Replay(ctx context.Context, attempt projector.Attempt, vote *
 	return t.executor.Replay(ctx, attempt, vote)
 }
 
-func (r *recovery) Undo(_ context.Context, round events.Round) error {
-	return fmt.Errorf("round %s committed in one phase, which this release cannot undo", round)
+func (r *recovery) Undo(ctx context.Context, round events.Round) error {
+	t, l := r.tenure, &locker{party: events.Party{GTID: round.GTID}}
+	defer t.step(func(time.Time) { delete(t.lockers, l) })
+	err := t.undoer.Undo(ctx, t.server, round, func(connection uint64) {
+		t.step(func(time.Time) { l.connection = connection; t.watch(l) })
+	})
+	if err == nil {
+		t.logger.Info("undid a one-phase commit", "round", round)
+	}
+	return err
 }

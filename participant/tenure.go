@@ -37,6 +37,7 @@ type tenure struct {
 	sessions map[events.Key]*session
 	asks     map[protocol.Ticket]chan struct{}
 	lockers  map[*locker]bool
+	enforcer enforcer
 	// watching says that lock waits are being read, and blind that they cannot be.
 	watching, blind bool
 }
@@ -127,7 +128,7 @@ func (t *tenure) connect() (err error) {
 		return err
 	}
 	t.step(func(time.Time) { t.primary = t.server.Addr })
-	t.executor = &round.Executor{Server: t.server, IntentTime: intentTime, Began: t.began, IDs: &t.ids}
+	t.executor = &round.Executor{Server: t.server, IntentTime: intentTime, Began: t.began, IDs: &t.ids, Undoer: &t.undoer}
 	t.work.Go(func() { <-t.ctx.Done(); t.server.Close() })
 	return nil
 }

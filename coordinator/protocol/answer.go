@@ -50,9 +50,12 @@ func (m *Machine) sweep() {
 		return
 	}
 	m.swept = m.now
-	failed := m.failed()
+	failed, shards := m.failed(), m.state.Shards()
 	m.answerWaiting(func(e *entry) (Answer, bool) {
 		if outcome, ok := failed[e.Transaction.Digest]; ok {
+			return Answer{Outcome: outcome}, true
+		}
+		if outcome, ok := notUndone(shards, e.Transaction.ID); ok {
 			return Answer{Outcome: outcome}, true
 		}
 		if a, ok := m.lateCommit(e); ok || m.now.Sub(e.asked) < patience {
@@ -94,6 +97,8 @@ func (m *Machine) unfinished(e *entry) events.Outcome {
 	why := m.firstUnavailable(e.Shards)
 	switch {
 	case why != nil:
+	case e.held != nil && e.stored == nil:
+		why = e.held
 	case e.flight != nil || e.stored != nil:
 		why = stillRunning()
 	default:

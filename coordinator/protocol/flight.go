@@ -168,6 +168,9 @@ func (m *Machine) dismiss(f *flight) (again []*entry) {
 		m.free(e.Transaction.ID)
 		outcome, ended := f.group.Outcome(member)
 		switch {
+		case member.Fate == events.FateHeld:
+			m.putOff(e, member.Error)
+			m.queue.park(e)
 		case !ended:
 			e.solo = e.solo || member.Fate == events.FateIsolated
 			again = append(again, e)

@@ -33,6 +33,7 @@ func (m *Machine) Submit(now time.Time, r *Request) {
 		return
 	case e == nil:
 		e = m.queue.add(r)
+		m.expectHold(e)
 	}
 	// The intent is begun if any of its requests allows that.
 	if r.NotAfter.IsZero() || !e.NotAfter.IsZero() && r.NotAfter.After(e.NotAfter) {

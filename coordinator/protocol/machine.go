@@ -103,6 +103,8 @@ type Machine struct {
 	unsaved  unsaved
 	slow     slowShapes
 	offers   projector.Offers
+	// heldShapes has the shapes of intents that met a hold, with the time of their next try.
+	heldShapes slowShapes
 	// victims has the interactive transactions that were lately chosen, and when.
 	victims map[events.Key]time.Time
 	// readers wait for the Snapshot that is on its way to the log, if snapping.
@@ -115,7 +117,7 @@ func New(now time.Time, config Config) *Machine {
 	m := &Machine{
 		config: config, state: projector.Restore(config.Origin), pulse: projector.NewPulse(now), now: now,
 		queue: newQueue(), sent: map[uint64]*flight{}, flights: map[events.Position]*flight{}, busy: map[string]int{},
-		unsaved: unsaved{since: now}, slow: slowShapes{}, offers: projector.Offers{}, victims: map[events.Key]time.Time{},
+		unsaved: unsaved{since: now}, slow: slowShapes{}, heldShapes: slowShapes{}, offers: projector.Offers{}, victims: map[events.Key]time.Time{},
 	}
 	for _, g := range m.state.Groups() {
 		m.opened(g)
@@ -173,6 +175,10 @@ func (m *Machine) changed(c projector.Change) {
 		m.forget(m.flights[c.Group.GTID()])
 	case projector.TakenOver:
 		m.pulse.Expect(m.now, m.state.Shard(c.Shard))
+	case projector.ShardChanged:
+		if _, ok := c.Record.Event.(*events.Barrier); ok {
+			m.barriersChanged()
+		}
 	case projector.Snapped:
 		if c.Record.Writer == m.config.Writer {
 			m.out.Viewing = append(m.out.Viewing, c.Record.Event.(*events.Snapshot).Readers...)
@@ -212,6 +218,7 @@ func (m *Machine) Tick(now time.Time) {
 	}
 	m.offers.Prune(m.state)
 	m.slow.expire(now)
+	m.heldShapes.expire(now)
 	m.queue.unpark()
 	m.flushReleases()
 	m.checkpointIfDue()

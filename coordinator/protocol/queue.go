@@ -32,6 +32,7 @@ type entry struct {
 	flight *flight
 	// stored is the id's outcome, while the group that wrote it is not yet applied everywhere.
 	stored *events.Stored
+	holding
 }
 
 type load struct{ count, bytes int }

@@ -92,8 +92,8 @@ func (m *Machine) mark() {
 		return
 	}
 	m.marks.pending = nil
-	wanted := m.marks.used && !m.leaving || slices.ContainsFunc(m.asks, func(a *ask) bool { return a.kind == Write })
-	due := last != nil && last.Open && (m.now.Sub(m.marks.at) >= markInterval || m.leaving && !wanted)
+	wanted := m.marks.used && !m.winding() || slices.ContainsFunc(m.asks, func(a *ask) bool { return a.kind == Write })
+	due := last != nil && last.Open && (m.now.Sub(m.marks.at) >= markInterval || m.winding() && !wanted)
 	if due || wanted && !m.directOpen() {
 		m.marks = marks{pending: &events.Direct{Shard: m.config.Shard, Epoch: m.epoch, Mark: m.state.Seq, Open: wanted}, at: m.now}
 		m.start(Job{Kind: Mark, Direct: new(*m.marks.pending)})

@@ -20,6 +20,8 @@ type Job struct {
 	Floor *Floor
 	// Direct is, for Recover, the log's latest. Mark fills in what its server is.
 	Direct *events.Direct
+	// Accepted has, for Recover, the failures that it may pass.
+	Accepted []events.Accept
 	// Readers is for OpenViews.
 	Readers []events.Key
 

@@ -83,6 +83,9 @@ func (m *Machine) changed(c projector.Change) {
 	if c.Kind == projector.TakenOver && c.Shard == m.config.Shard {
 		m.takenOver(c.Record)
 	}
+	if c.Kind == projector.ShardChanged && c.Shard == m.config.Shard {
+		m.operated(c.Record.Event)
+	}
 	if c.Group != nil && m.phase >= recovering && c.Group.Part(m.config.Shard) != nil {
 		m.groupChanged(c.Kind, c.Group)
 	}

@@ -57,6 +57,9 @@ type Failure struct {
 	GTID     events.Position
 	Code     events.Code
 	Evidence string
+	// IDs is as in events.Failed.
+	IDs  []string
+	Loss events.Loss
 }
 
 func (f *Failure) Error() string { return string(f.Code) + ": " + f.Evidence }
@@ -82,12 +85,8 @@ func RecoverShard(ctx context.Context, name string, job Job, shard Shard, log Hi
 		}
 		at = job.Floor.At
 	}
-	r := recovery{name: name, shard: shard, log: log}
-	floor, err := r.run(ctx, at, job.Epoch)
-	if errors.Is(err, events.ErrHole) || errors.Is(err, events.ErrReplaced) {
-		err = lost(0, "the shard needs the log from its floor at %s, but %v", at, err)
-	}
-	return floor, err
+	r := recovery{name: name, shard: shard, log: log, accepted: job.Accepted}
+	return r.runFrom(ctx, at, job.Epoch)
 }
 
 func (s Standing) check(job Job) *Failure {
@@ -95,9 +94,9 @@ func (s Standing) check(job Job) *Failure {
 	case s.Epoch > job.Replaces:
 		return lost(0, "the shard has epoch %s, which the log does not: the log was put back to an older copy", s.Epoch)
 	case d != nil && s.Mark < d.Mark:
-		return lost(0, "the server is an older copy of the shard, and lacks direct commits, which the log cannot repeat")
+		return lost(0, "the server is an older copy of the shard, and lacks direct commits, which the log cannot repeat").of(events.LossDirect)
 	case d != nil && d.Open && !d.SemiSync && s.Server != d.Server:
-		return lost(0, "server %d has replaced server %d, which was taking direct commits without semi-sync replication, so it may lack some", s.Server, d.Server)
+		return lost(0, "server %d has replaced server %d, which was taking direct commits without semi-sync replication, so it may lack some", s.Server, d.Server).of(events.LossDirect)
 	}
 	return nil
 }
@@ -106,6 +105,7 @@ type recovery struct {
 	name     string
 	shard    Shard
 	log      History
+	accepted []events.Accept
 	markers  map[events.Position]Marker
 	branches []events.Branch
 }
@@ -147,21 +147,30 @@ func (r *recovery) apply(ctx context.Context, state *projector.State, m *events.
 			return
 		}
 		if vote := c.Group.Part(r.name).Vote; c.Kind == projector.Committed && vote.Wrote {
-			err = r.ensure(ctx, c.Group.Attempt, vote)
+			err = r.unlessAccepted(r.ensure(ctx, c.Group.Attempt, vote), func(w Waiver) error { return w.WaiveCommit(ctx, c.Group.Attempt, vote) })
 		} else if c.Kind == projector.Aborted && c.Group.Spec.OnePhase {
-			err = r.undo(ctx, c.Group.GTID())
+			err = r.unlessAccepted(r.undo(ctx, c.Group), func(w Waiver) error { return w.WaiveUndo(ctx, c.Group.GTID()) })
 		}
 	})
 	return err
 }
 
 // undo comes at the abort's place in the log, as later commits may build on the rows that it restores.
-func (r *recovery) undo(ctx context.Context, gtid events.Position) error {
+func (r *recovery) undo(ctx context.Context, g *projector.Group) error {
+	gtid := g.GTID()
 	marker, found := r.markers[gtid]
 	if delete(r.markers, gtid); !found || marker.Undone {
 		return nil
 	}
-	return r.shard.Undo(ctx, events.Round{GTID: gtid, N: marker.Round})
+	err := r.shard.Undo(ctx, events.Round{GTID: gtid, N: marker.Round})
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		for i := range g.Spec.Transactions {
+			if g.Touches(i, r.name) {
+				failure.IDs = append(failure.IDs, g.Spec.Transactions[i].ID)
+			}
+		}
+	}
+	return err
 }
 
 // ensure makes sure that the shard has a committed round. Only a marker shows that it does.
@@ -174,12 +183,12 @@ func (r *recovery) ensure(ctx context.Context, attempt projector.Attempt, vote *
 	case found && marked == Marker{Round: round.N}:
 		return nil
 	case found:
-		return lost(round.GTID, "the log commits round %s, but the shard has round %d of that group, or has undone it", round, marked.Round)
+		return lost(round.GTID, "the log commits round %s, but the shard has round %d of that group, or has undone it", round, marked.Round).of(events.LossCommits)
 	case branch >= 0:
 		r.branches = slices.Delete(r.branches, branch, branch+1)
 		return r.shard.Settle(ctx, attempt.Spec.Branch(round), true)
 	case vote.XA:
-		return lost(round.GTID, "the log commits round %s, but the shard has neither its marker nor its prepared XA branch", round)
+		return lost(round.GTID, "the log commits round %s, but the shard has neither its marker nor its prepared XA branch", round).of(events.LossCommits)
 	}
 	return r.shard.Replay(ctx, attempt, vote)
 }
@@ -187,9 +196,11 @@ func (r *recovery) ensure(ctx context.Context, attempt projector.Attempt, vote *
 // finish deals with what no commit explained. The takeover aborted every round
 // that was undecided.
 func (r *recovery) finish(ctx context.Context) error {
-	if len(r.markers) > 0 {
-		gtid := slices.Min(slices.Collect(maps.Keys(r.markers)))
-		return lost(0, "the shard has committed group %s, which the log does not commit: the log has lost messages", gtid)
+	for _, gtid := range slices.Sorted(maps.Keys(r.markers)) {
+		failure := lost(0, "the shard has committed group %s, which the log does not commit: the log has lost messages", gtid).of(events.LossDecisions)
+		if err := r.unlessAccepted(failure, func(w Waiver) error { return w.WaiveMarker(ctx, gtid) }); err != nil {
+			return err
+		}
 	}
 	for _, branch := range r.branches {
 		if err := r.shard.Settle(ctx, branch, false); err != nil {

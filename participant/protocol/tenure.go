@@ -79,6 +79,7 @@ func (m *Machine) takenOver(r events.Record) {
 	}
 	m.phase = recovering
 	job := Job{Kind: Recover, Epoch: m.epoch, Replaces: r.Event.(*events.Takeover).Replaces, Direct: m.logged().Direct}
+	job.Accepted = m.logged().Accepted
 	// An owner reports a floor before it votes, so a shard without one has no
 	// commit. Only from its first takeover on is the log kept for it.
 	if m.logged().Needs == 0 {
@@ -109,7 +110,7 @@ func (m *Machine) lose(err error) {
 		wait = 0
 	} else if broken {
 		wait = brokenBackoff
-		m.append(&events.Failed{Shard: m.config.Shard, Epoch: m.epoch, GTID: failure.GTID, Code: failure.Code, Evidence: failure.Evidence})
+		m.append(&events.Failed{Shard: m.config.Shard, Epoch: m.epoch, GTID: failure.GTID, Code: failure.Code, Evidence: failure.Evidence, IDs: failure.IDs, Loss: failure.Loss})
 	}
 	m.retryAt = m.now.Add(wait)
 	m.drop()

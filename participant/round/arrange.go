@@ -139,7 +139,7 @@ func (r *run) startOver() []step {
 	r.tally = r.before
 	for i := range r.window {
 		s := &r.window[i]
-		if s.report.Failure != nil && s.report.Failure.Code != events.CodeInvalid {
+		if s.report.Failure != nil && !s.report.Failure.Code.Refuses() {
 			s.report.Failure = nil
 		}
 		s.report.Results, s.report.Generated, s.size = s.report.Results[:0], nil, 0

@@ -30,6 +30,7 @@ type run struct {
 	shares []share
 	wrote  bool
 	tally
+	reversal
 	// current is the step whose reply is awaited, or nil before the first.
 	current *step
 
@@ -203,10 +204,13 @@ func (r *run) open(begin string) error {
 		}
 	}
 	r.session.Limit(r.limits.chore, r.limits.deadline)
-	view, err := r.server.Catalog.Pin(r.session, setClock(r.attempt.Spec.Clock)+begin, statements)
+	// The tables that the text names come first, as pinning one would wait for its DDL.
+	statements = r.enter(statements, (*admit.Statement).TableNames)
+	view, err := r.server.Catalog.Pin(r.querier(), setClock(r.attempt.Spec.Clock)+begin, statements)
 	if err != nil {
 		return err
 	}
+	r.enter(statements, view.Tables)
 	for i := range r.shares {
 		s := &r.shares[i]
 		for j := 0; j < len(s.tasks) && !s.stopped(); j++ {
@@ -216,6 +220,7 @@ func (r *run) open(begin string) error {
 				s.refuse(t, refusal)
 			}
 			t.share, t.shape = s, view.Shape(t.parsed)
+			r.noteReversal(view, s, t)
 		}
 	}
 	return nil
@@ -243,7 +248,7 @@ func (r *run) findStored(ctx context.Context) error {
 func (r *run) vote() *events.Vote {
 	vote := &events.Vote{
 		Suspect: events.NoSuspect, Wrote: r.wrote, SQLMode: r.server.SQLMode, TimeZone: r.server.TimeZone,
-		Updated: r.updated, Reports: make([]events.Report, 0, len(r.shares)),
+		Updated: r.updated, TwoPhase: r.twoPhase(), Reports: make([]events.Report, 0, len(r.shares)),
 	}
 	for i := range r.shares {
 		if s := &r.shares[i]; len(s.tasks) > 0 || s.stopped() {

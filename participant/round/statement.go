@@ -1,6 +1,7 @@
 package round
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +41,7 @@ func (t *Interactive) Run(ctx context.Context, call *events.Call, sink Sink) (do
 	}
 	step := events.Step{Query: call.Query, Counts: done.Counts, Generated: drewID(&task{parsed: st, traits: admission.Traits}, &reply)}
 	if st.MayWrite() {
+		t.irreversible = cmp.Or(t.irreversible, admission.Irreversible)
 		if t.wrote = true; t.unloggable == "" && unloggable == "" {
 			t.redo = events.AppendStep(t.redo, &step)
 		} else if t.unloggable == "" {
@@ -70,21 +72,10 @@ func (t *Interactive) admit(ctx context.Context, q *events.Query) (*admit.Statem
 	if err == nil && admission.Refusal != nil {
 		err = refusal(admission.Refusal)
 	}
-	if err == nil && t.session.Enter(admission.Tables) != nil {
-		err = errors.New("a table that the statement reaches is held for a schema change")
+	if err == nil {
+		err = t.enterPinned(admission.Tables)
 	}
 	return st, admission, err
-}
-
-func (t *Interactive) enter(ctx context.Context, tables []string) error {
-	for held := t.session.Enter(tables); held != nil; held = t.session.Enter(tables) {
-		select {
-		case <-held:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return nil
 }
 
 // checkWrite says why a statement would make the redo log useless, and refuses it if that is needed.

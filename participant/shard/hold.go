@@ -2,69 +2,117 @@ package shard
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/lockstep/lockstep/events"
 )
 
-// hold keeps new transactions off some tables, or off all if it names none.
-type hold struct {
-	tables   []string
-	released chan struct{}
+// Hold keeps new transactions off some tables, or off all if it names none.
+type Hold struct {
+	Denies bool
+	// Released is closed when the hold has ended or changed.
+	Released chan struct{}
+
+	tables []string
+	// logged says that it is a barrier of the log.
+	logged bool
 }
 
-func (h *hold) covers(tables []string) bool {
+func (h *Hold) covers(tables []string) bool {
 	return slices.ContainsFunc(tables, func(table string) bool {
 		return len(h.tables) == 0 || slices.ContainsFunc(h.tables, func(held string) bool { return strings.EqualFold(held, table) })
 	})
 }
 
+// Refusal is what a transaction that meets the hold is told.
+func (h *Hold) Refusal(shard string) *events.Error {
+	what := "shard " + shard
+	if len(h.tables) > 0 {
+		what = fmt.Sprintf("table %s of %s", strings.Join(h.tables, ", "), what)
+	}
+	switch {
+	case h.Denies:
+		return &events.Error{Code: events.CodeDenied, Message: what + " is denied until `lockstep tables allow`"}
+	case h.logged:
+		return &events.Error{Code: events.CodeUnavailable, Message: what + " is held until `lockstep tables allow`"}
+	}
+	return &events.Error{Code: events.CodeUnavailable, Message: what + " is held for a schema change"}
+}
+
 // Enter notes that the session's transaction touches some tables. If one is
-// held it does not, and gives a channel that is closed when that hold ends. A
-// transaction that a hold is waiting for may go on.
-func (c *Session) Enter(tables []string) (held <-chan struct{}) {
+// held it does not, and gives the hold. A transaction that a hold is waiting for may go on.
+func (c *Session) Enter(tables []string) (met *Hold) {
 	s := c.server
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, h := range s.holds {
-		if h.covers(tables) && !h.covers(c.touched) {
-			return h.released
+		if (met == nil || h.Denies) && h.covers(tables) && !h.covers(c.touched) {
+			met = h
 		}
 	}
 	for _, table := range tables {
-		if !slices.Contains(c.touched, table) {
+		if met == nil && !slices.Contains(c.touched, table) {
 			c.touched = append(c.touched, table)
 		}
 	}
-	return nil
+	return met
 }
 
 // Hold keeps new transactions off some tables, and waits until no open one has
 // touched them. Metadata locks would not do: a transaction that has voted and
 // then lost its connection has none, and must yet be replayed.
 func (s *Server) Hold(ctx context.Context, tables []string) (release func(), err error) {
-	h := &hold{tables: tables, released: make(chan struct{})}
+	h := &Hold{tables: tables, Released: make(chan struct{})}
 	s.mu.Lock()
 	s.holds = append(s.holds, h)
 	s.mu.Unlock()
-	release = func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.holds = slices.DeleteFunc(s.holds, func(other *hold) bool { return other == h })
-		close(h.released)
-	}
-	for s.crosses(h) {
-		select {
-		case <-ctx.Done():
-			release()
-			return nil, ctx.Err()
-		case <-time.After(2 * time.Millisecond):
-		}
+	release = func() { s.replaceHolds(func(other *Hold) bool { return other == h }, nil) }
+	if err := s.AwaitClear(ctx, tables); err != nil {
+		release()
+		return nil, err
 	}
 	return release, nil
 }
 
-func (s *Server) crosses(h *hold) bool {
+// SetBarriers replaces the holds that come from the log, with no moment in between.
+func (s *Server) SetBarriers(barriers []events.TableBarrier) {
+	holds := make([]*Hold, len(barriers))
+	for i, b := range barriers {
+		holds[i] = &Hold{Denies: b.Mode == events.Deny, Released: make(chan struct{}), logged: true}
+		if b.Table != "" {
+			holds[i].tables = []string{b.Table}
+		}
+	}
+	s.replaceHolds(func(h *Hold) bool { return h.logged }, holds)
+}
+
+func (s *Server) replaceHolds(ends func(*Hold) bool, added []*Hold) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, h := range s.holds {
+		if ends(h) {
+			close(h.Released)
+		}
+	}
+	s.holds = append(slices.DeleteFunc(s.holds, ends), added...)
+}
+
+// AwaitClear waits until no open transaction has touched one of some tables or, with none, any table.
+func (s *Server) AwaitClear(ctx context.Context, tables []string) error {
+	for h := (&Hold{tables: tables}); s.crosses(h); {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(2 * time.Millisecond):
+		}
+	}
+	return ctx.Err()
+}
+
+func (s *Server) crosses(h *Hold) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.ContainsFunc(s.sessions[:], func(c *Session) bool { return c != nil && h.covers(c.touched) })

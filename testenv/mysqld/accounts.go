@@ -8,11 +8,14 @@ import (
 	mathrand "math/rand/v2"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/lockstep/lockstep/internal/grants"
 )
 
 const (
-	ordinaryUser = "lockstep"
-	adminUser    = "root"
+	ordinaryUser    = "lockstep"
+	ordinaryAccount = "'" + ordinaryUser + "'@'%'"
+	adminUser       = "root"
 )
 
 // identity is what tells one server from another, and is kept with its data.
@@ -30,24 +33,17 @@ func newIdentity() identity {
 
 // accountsSQL runs at a server's first start, and again if that was cut short.
 func (id identity) accountsSQL() string {
-	extra := "XA_RECOVER_ADMIN"
-	if id.MariaDB {
-		extra = "SLAVE MONITOR" // MySQL counts this under REPLICATION CLIENT.
-	}
 	return fmt.Sprintf(`SET sql_log_bin = 0;
 DROP USER IF EXISTS '%[1]s'@'127.0.0.1', '%[1]s'@'::1';
 ALTER USER '%[1]s'@'localhost' IDENTIFIED BY '%[2]s';
 CREATE USER IF NOT EXISTS '%[1]s'@'%%' IDENTIFIED BY '%[2]s';
 GRANT ALL ON *.* TO '%[1]s'@'%%' WITH GRANT OPTION;
 CREATE USER IF NOT EXISTS '%[3]s'@'%%' IDENTIFIED BY '%[4]s';
-GRANT REPLICATION SLAVE, REPLICATION CLIENT, PROCESS, %[5]s ON *.* TO '%[3]s'@'%%';
-GRANT SELECT ON performance_schema.* TO '%[3]s'@'%%';
-`, adminUser, id.AdminPassword, ordinaryUser, id.Password, extra)
+%[5]s`, adminUser, id.AdminPassword, ordinaryUser, id.Password, grants.Script(grants.OnServer(id.MariaDB), ordinaryAccount))
 }
 
 // DSN returns a go-sql-driver/mysql DSN for the account 'lockstep'@'%'. It has
-// no SUPER: only all rights on the schemas made by CreateSchema, and those
-// needed to read binlogs, see locks and recover XA transactions.
+// just the grants that `lockstep doctor` prints, for the schemas made by CreateSchema.
 func (s *Server) DSN(schema string) string {
 	return s.config(ordinaryUser, s.identity.Password, schema).FormatDSN()
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/lockstep/lockstep/internal/grants"
 )
 
 // CreateSchema creates a utf8mb4 schema, grants it to the account of DSN, and
@@ -17,8 +19,7 @@ func (s *Server) CreateSchema(ctx context.Context, name, script string) error {
 	}
 	err := s.runScript(ctx, name, script)
 	if err == nil {
-		_, err = s.admin.ExecContext(ctx,
-			fmt.Sprintf("GRANT ALL ON %s.* TO '%s'@'%%'", quoteName(wildcardEscaper.Replace(name)), ordinaryUser))
+		_, err = s.admin.ExecContext(ctx, grants.Script(grants.OnSchema(name), ordinaryAccount))
 	}
 	if err != nil {
 		_, dropErr := s.admin.ExecContext(ctx, "DROP DATABASE IF EXISTS "+quoteName(name))
@@ -26,9 +27,6 @@ func (s *Server) CreateSchema(ctx context.Context, name, script string) error {
 	}
 	return nil
 }
-
-// wildcardEscaper is needed because GRANT reads a schema's name as a pattern.
-var wildcardEscaper = strings.NewReplacer(`\`, `\\`, `_`, `\_`, `%`, `\%`)
 
 func quoteName(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 

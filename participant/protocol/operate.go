@@ -1,0 +1,79 @@
+package protocol
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// Barriers gives those of the shard that stand.
+func (m *Machine) Barriers() []events.TableBarrier { return m.logged().Barriers }
+
+// winding reports whether direct commits are about to end, so that the log should hear of that at once.
+func (m *Machine) winding() bool { return m.leaving || projector.FindBarrier(m.Barriers(), "") >= 0 }
+
+// operated ends a back-off when an operator has acted.
+func (m *Machine) operated(event events.Event) {
+	switch event.(type) {
+	case *events.Wake, *events.Accept:
+		m.retryAt, m.failures = time.Time{}, 0
+	}
+}
+
+// Waiver is a Shard that can pass what an operator has accepted. Each method
+// leaves users' rows as they are, and the markers as the log would have them.
+type Waiver interface {
+	// WaiveCommit writes a round's marker and outcome rows.
+	WaiveCommit(ctx context.Context, attempt projector.Attempt, vote *events.Vote) error
+	// WaiveUndo sets a marker's Undone.
+	WaiveUndo(ctx context.Context, gtid events.Position) error
+	// WaiveMarker drops a marker that no commit explains.
+	WaiveMarker(ctx context.Context, gtid events.Position) error
+}
+
+// acceptance is the Accept that covers an error, or nil.
+func (r *recovery) acceptance(err error) *events.Accept {
+	f, failed := errors.AsType[*Failure](err)
+	if !failed || f.Code == events.CodeDataLost && f.Loss == "" {
+		return nil
+	}
+	i := slices.IndexFunc(r.accepted, func(a events.Accept) bool { return a.Code == f.Code && a.Loss == f.Loss && (a.All || a.GTID == f.GTID) })
+	if i < 0 {
+		return nil
+	}
+	return &r.accepted[i]
+}
+
+// unlessAccepted gives err, or waives the work that it is about.
+func (r *recovery) unlessAccepted(err error, waive func(Waiver) error) error {
+	if waiver, able := r.shard.(Waiver); able && r.acceptance(err) != nil {
+		return waive(waiver)
+	}
+	return err
+}
+
+// runFrom recovers from the floor or, if a hole has been accepted, from a checkpoint after that.
+func (r *recovery) runFrom(ctx context.Context, at, epoch events.Position) (Floor, error) {
+	floor, err := r.run(ctx, at, epoch)
+	if !errors.Is(err, events.ErrHole) && !errors.Is(err, events.ErrReplaced) {
+		return floor, err
+	}
+	hole := lost(0, "the shard needs the log from its floor at %s, but %v", at, err).of(events.LossHistory)
+	a := r.acceptance(hole)
+	if a == nil || a.Floor == at {
+		return Floor{}, hole
+	}
+	if floor, err = r.runFrom(ctx, a.Floor, epoch); err != nil {
+		return Floor{}, err
+	}
+	return floor, r.shard.RaiseFloor(ctx, floor)
+}
+
+func (f *Failure) of(loss events.Loss) *Failure {
+	f.Loss = loss
+	return f
+}

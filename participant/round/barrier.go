@@ -1,0 +1,63 @@
+package round
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/participant/shard"
+)
+
+// enter refuses each intent that has a statement on a table that is held or
+// denied, and gives the other statements. A replay meets none of the log's
+// barriers, as those are set once recovery is done.
+func (r *run) enter(statements []*admit.Statement, tables func(*admit.Statement) []string) []*admit.Statement {
+	met := map[*admit.Statement]*shard.Hold{}
+	for _, st := range statements {
+		if h := r.session.Enter(tables(st)); h != nil {
+			met[st] = h
+		}
+	}
+	if len(met) == 0 {
+		return statements
+	}
+	for i := range r.shares {
+		s := &r.shares[i]
+		for j := range s.tasks {
+			if h := met[s.tasks[j].parsed]; h != nil {
+				s.refuse(&s.tasks[j], h.Refusal(r.server.Name))
+			}
+		}
+	}
+	return slices.DeleteFunc(statements, func(st *admit.Statement) bool { return met[st] != nil })
+}
+
+// enter waits for as long as one of some tables is held.
+func (t *Interactive) enter(ctx context.Context, tables []string) error {
+	for h := t.session.Enter(tables); h != nil; h = t.session.Enter(tables) {
+		if h.Denies {
+			return events.Refuse(h.Refusal(t.server.Name).Message)
+		}
+		select {
+		case <-h.Released:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// enterPinned cannot wait, as the transaction's metadata locks would keep the
+// hold's DDL from ever ending. So it gives the transaction up.
+func (t *Interactive) enterPinned(tables []string) error {
+	switch h := t.session.Enter(tables); {
+	case h == nil:
+		return nil
+	case h.Denies:
+		return events.Refuse(h.Refusal(t.server.Name).Message)
+	default:
+		return errors.New(h.Refusal(t.server.Name).Message)
+	}
+}
