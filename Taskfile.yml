@@ -12,6 +12,16 @@ tasks:
       - for: ["8.0", "8.4", "9", mariadb]
         cmd: LOCKSTEP_MYSQLD= LOCKSTEP_MYSQL_VERSION={{.ITEM}} go test -count=1 ./... {{.CLI_ARGS}}
 
+  test:console:
+    desc: Test the console in headless Chromium; add `-- -artifacts` to keep its screenshots
+    cmds:
+      - .ci/console {{.CLI_ARGS}}
+
+  test:alerts:
+    desc: Check and test the alert rules, installing promtool on first use
+    cmds:
+      - .ci/alerts
+
   test:sim:
     desc: Run a million seeds of the simulator (about half an hour); FIRST picks the first
     cmds:

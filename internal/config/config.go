@@ -93,7 +93,7 @@ func (s Shard) MySQL() (*mysql.Config, error) {
 	return parsed, nil
 }
 
-// HTTP is the listener for health checks; it is off if Listen is empty.
+// HTTP is the listener for the console, metrics and health checks; it is off if Listen is empty.
 type HTTP struct {
 	Listen string `yaml:"listen,omitempty"`
 	TLS    TLS    `yaml:"tls,omitempty"`
