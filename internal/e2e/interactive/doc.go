@@ -1,0 +1,2 @@
+// Package interactive tests transactions through the gateway, on real servers.
+package interactive
