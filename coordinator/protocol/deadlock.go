@@ -54,10 +54,14 @@ func (m *Machine) contends(p events.Party) bool {
 // have lost to. A server picks a deadlock's victim by weight and not by age, so
 // two that came straight back could go on ending each other for ever.
 func (m *Machine) giveWay(e *entry, lost *projector.Group) {
-	if lost.Spec.Lane != events.SoloLane {
-		return
+	if lost.Spec.Lane == events.SoloLane {
+		e.losses++
+		m.noteRivals(e)
 	}
-	if e.losses++; e.losses < 2 {
+}
+
+func (m *Machine) noteRivals(e *entry) {
+	if e.losses < 2 {
 		return
 	}
 	e.rivals = nil

@@ -101,6 +101,10 @@ func (m *Machine) canRun(e *entry, alone bool, up map[string]bool) bool {
 }
 
 func (m *Machine) park(e *entry) {
+	// If a copy that is running loses, this one must not come straight back in its place.
+	if m.busy[e.Transaction.ID] > 0 {
+		m.noteRivals(e)
+	}
 	switch {
 	case e.stored != nil && m.settled(e.stored):
 		m.answerStored(e, e.stored)
