@@ -30,6 +30,7 @@ const (
 	CodeUnavailable    Code = "unavailable"
 	CodeOverloaded     Code = "overloaded"
 	CodeReplayMismatch Code = "replay_mismatch"
+	CodeUndoConflict   Code = "undo_conflict"
 	CodeDataLost       Code = "data_lost"
 )
 
