@@ -23,6 +23,11 @@ type Group struct {
 	DecidedAt events.Position
 
 	trail []events.Position
+	// room holds the parts and trail of a usual group, which then takes one allocation.
+	room struct {
+		parts [2]Part
+		trail [8]events.Position
+	}
 }
 
 // Part is one shard's progress in a group's round.
@@ -42,6 +47,7 @@ func newGroup(r events.Record, spec *events.Group) *Group {
 		Attempt: Attempt{Round: events.Round{GTID: r.Position}, Spec: spec, Plan: spec.Plan},
 		Owner:   r.Writer, Logged: r.Time, Began: r.Time,
 	}
+	g.Parts, g.trail = g.room.parts[:0], g.room.trail[:0]
 	for i := range spec.Transactions {
 		txn := &spec.Transactions[i]
 		g.addPart(txn.Home)
@@ -59,19 +65,18 @@ func newGroup(r events.Record, spec *events.Group) *Group {
 }
 
 func (g *Group) addPart(shard string) {
-	if i, found := g.findPart(shard); !found {
+	if g.Part(shard) == nil {
+		i, _ := slices.BinarySearchFunc(g.Parts, shard, func(p Part, name string) int { return cmp.Compare(p.Shard, name) })
 		g.Parts = slices.Insert(g.Parts, i, Part{Shard: shard})
 	}
 }
 
-func (g *Group) findPart(shard string) (int, bool) {
-	return slices.BinarySearchFunc(g.Parts, shard, func(p Part, name string) int { return cmp.Compare(p.Shard, name) })
-}
-
 // Part is the shard's part, or nil if the group does not name it.
 func (g *Group) Part(shard string) *Part {
-	if i, found := g.findPart(shard); found {
-		return &g.Parts[i]
+	for i := range g.Parts {
+		if g.Parts[i].Shard == shard {
+			return &g.Parts[i]
+		}
 	}
 	return nil
 }
