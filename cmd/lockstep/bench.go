@@ -29,7 +29,8 @@ func benchCommand(a *app) *cobra.Command {
 		Short: "Measure Lockstep beside bare XA and plain commits",
 		Long: `Start MySQL servers and Lockstep, and run in turn, with every commit synced:
 
-  lockstep  one request a transaction, over TCP, through the Go client
+  lockstep  one request a transaction, over TCP, through the Go client; or a MySQL client of the gateway
+  onephase  the same in one-phase mode, for modes and gateway
   xa        bare XA on pooled connections, with no coordinator log, at its best number of clients
   plain     one commit on each shard, which is not atomic, at its best number of clients
 
@@ -42,7 +43,14 @@ The shards are verified after each run. With no flags it runs spread and single,
   failing   5% of the guards fail        large     100 KB values
   light     16 clients                   inline    values written into the SQL
   slow      plus SELECT SLEEP(0.02)      queued    through lockstep.intents
-  single    one client, for latency      distant   1 ms each way on each link`,
+  single    one client, for latency      distant   1 ms each way on each link
+  modes     spread, in both modes        checkout  three shards, a generated id and a message
+
+Through the gateway:
+
+  gateway   spread, in both modes        read      one row, with autocommit
+  oneshard  a transfer within a shard    snapshot  one row on each of two shards, read-only
+  deadlock  two that deadlock, whole     scan      a result of a million rows`,
 		Example: `  lockstep bench
   lockstep bench --workload hot,ledger --json
   lockstep bench --only lockstep --clients 1024 --duration 10s --pairs 1 --cpuprofile cpu.pprof`,

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -35,10 +36,10 @@ func TestEveryWorkloadRunsAndIsVerified(t *testing.T) {
 		t.Run(w.Name, func(t *testing.T) {
 			t.Parallel()
 			sites := map[bool]*site{false: open(t, w, false), true: open(t, w, true)}
-			for _, c := range contestants {
+			for _, c := range w.contestants(nil) {
 				var commits, aborts int
 				for commits == 0 || w.Failing > 0 && aborts == 0 {
-					sample, err := sites[c.baseline].measure(t.Context(), c, 4, time.Millisecond)
+					sample, err := sites[c.baseline].measure(t.Context(), c, min(4, slices.Max(w.Clients)), time.Millisecond)
 					require.NoError(t, err, c.name)
 					commits, aborts = commits+sample.Commits, aborts+sample.Aborts
 				}

@@ -4,11 +4,14 @@ import (
 	"context"
 	"errors"
 	"slices"
+
+	"github.com/lockstep/lockstep/events"
 )
 
 // The contestants.
 const (
 	Lockstep = "lockstep"
+	OnePhase = "onephase"
 	XA       = "xa"
 	Plain    = "plain"
 )
@@ -22,7 +25,8 @@ type contestant struct {
 }
 
 var contestants = []contestant{
-	{name: Lockstep, connect: connectLockstep},
+	{name: Lockstep, connect: connectLockstep(events.ModeTwoPhase)},
+	{name: OnePhase, connect: connectLockstep(events.ModeOnePhase)},
 	{name: XA, baseline: true, connect: connectDirect((*direct).commitXA)},
 	{name: Plain, baseline: true, connect: connectDirect((*direct).commitEach)},
 }
@@ -44,6 +48,10 @@ func Contestants() (names []string) {
 	return names
 }
 
-func chosenContestants(only []string) []contestant {
-	return slices.DeleteFunc(slices.Clone(contestants), func(c contestant) bool { return len(only) > 0 && !slices.Contains(only, c.name) })
+// contestants gives those of only, or of all, that the workload has a meaning for.
+func (w *Workload) contestants(only []string) []contestant {
+	return slices.DeleteFunc(slices.Clone(contestants), func(c contestant) bool {
+		return len(only) > 0 && !slices.Contains(only, c.name) ||
+			c.name == OnePhase && !w.BothModes || c.name == XA && w.rival() != XA || c.baseline && w.Deadlock
+	})
 }

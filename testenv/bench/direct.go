@@ -7,6 +7,8 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/lockstep/lockstep"
 	"github.com/lockstep/lockstep/events"
 )
@@ -16,7 +18,13 @@ type direct struct {
 	conns    []*sql.Conn
 	xid      string
 	strategy func(*direct, context.Context, []branch) error
+	// qualify says that conns are one connection, to a gateway.
+	qualify bool
+	js      jetstream.JetStream
 
+	readOnly bool
+	// insertID is the last that a statement gave.
+	insertID int64
 	branches []branch
 	args     []any
 }
@@ -29,7 +37,7 @@ type branch struct {
 
 func connectDirect(strategy func(*direct, context.Context, []branch) error) func(context.Context, *site) (client, error) {
 	return func(ctx context.Context, s *site) (client, error) {
-		d := &direct{xid: "'" + rand.Text() + "'", strategy: strategy}
+		d := &direct{xid: "'" + rand.Text() + "'", strategy: strategy, js: s.js}
 		for _, pool := range s.pools {
 			conn, err := pool.Conn(ctx)
 			if err != nil {
@@ -48,7 +56,17 @@ func (d *direct) close() {
 	}
 }
 
+// commit publishes after the commit, so a crash would lose the messages.
 func (d *direct) commit(ctx context.Context, t *transaction) error {
+	d.readOnly = t.readOnly
+	err := d.strategy(d, ctx, d.split(t))
+	for i := 0; err == nil && i < len(t.publish); i++ {
+		_, err = d.js.Publish(ctx, t.publish[i].Subject, []byte(t.publish[i].Data))
+	}
+	return err
+}
+
+func (d *direct) split(t *transaction) []branch {
 	d.branches = d.branches[:0]
 	first := 0
 	for i, s := range t.statements {
@@ -57,36 +75,42 @@ func (d *direct) commit(ctx context.Context, t *transaction) error {
 			first = i + 1
 		}
 	}
-	return d.strategy(d, ctx, d.branches)
+	return d.branches
 }
 
 // commitEach is not atomic: each shard commits on its own.
 func (d *direct) commitEach(ctx context.Context, branches []branch) error {
-	for _, b := range branches {
-		if err := d.commitOne(ctx, b); err != nil {
+	for i := range branches {
+		if err := d.commitTogether(ctx, branches[i:i+1]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (d *direct) commitOne(ctx context.Context, b branch) error {
-	if len(b.statements) == 1 {
-		return d.run(ctx, b)
+// commitTogether is for branches that share a connection.
+func (d *direct) commitTogether(ctx context.Context, branches []branch) error {
+	first, begin := branches[0], "BEGIN"
+	if d.readOnly {
+		begin = "START TRANSACTION READ ONLY"
+	} else if len(branches) == 1 && len(first.statements) == 1 {
+		return d.run(ctx, first)
 	}
-	if err := b.exec(ctx, "BEGIN"); err != nil {
+	if err := first.exec(ctx, begin); err != nil {
 		return err
 	}
-	if err := d.run(ctx, b); err != nil {
-		return errors.Join(err, b.exec(ctx, "ROLLBACK"))
+	for _, b := range branches {
+		if err := d.run(ctx, b); err != nil {
+			return errors.Join(err, first.exec(ctx, "ROLLBACK"))
+		}
 	}
-	return b.exec(ctx, "COMMIT")
+	return first.exec(ctx, "COMMIT")
 }
 
 // commitXA keeps no log of its decision, so a crash would leave branches in doubt.
 func (d *direct) commitXA(ctx context.Context, branches []branch) error {
 	if len(branches) == 1 {
-		return d.commitOne(ctx, branches[0])
+		return d.commitTogether(ctx, branches)
 	}
 	for i, b := range branches {
 		if err := d.prepare(ctx, b); err != nil {
@@ -115,24 +139,57 @@ func (d *direct) finish(ctx context.Context, verb string, branches []branch) (er
 
 func (d *direct) run(ctx context.Context, b branch) error {
 	for _, s := range b.statements {
-		result, err := b.conn.ExecContext(ctx, s.SQL, d.bind(s.Args)...)
+		count := d.write
+		if strings.HasPrefix(s.SQL, "SELECT") {
+			count = d.read
+		}
+		if d.qualify {
+			s.SQL = qualified(s)
+		}
+		rows, err := count(ctx, b.conn, s)
 		if err != nil {
 			return err
 		}
-		if rows, _ := result.RowsAffected(); rows == 0 && !strings.HasPrefix(s.SQL, "SELECT") { // this driver's never fails
+		if uint64(rows) != *s.ExpectRows {
 			return errGuard
 		}
 	}
 	return nil
 }
 
+func (d *direct) write(ctx context.Context, conn *sql.Conn, s lockstep.Statement) (int64, error) {
+	result, err := conn.ExecContext(ctx, s.SQL, d.bind(s.Args)...)
+	if err != nil {
+		return 0, err
+	}
+	if id, _ := result.LastInsertId(); id != 0 { // this driver's never fails
+		d.insertID = id
+	}
+	return result.RowsAffected()
+}
+
+func (d *direct) read(ctx context.Context, conn *sql.Conn, s lockstep.Statement) (count int64, _ error) {
+	rows, err := conn.QueryContext(ctx, s.SQL, d.bind(s.Args)...)
+	if err != nil {
+		return 0, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		count++
+	}
+	return count, rows.Err()
+}
+
 func (d *direct) bind(values []lockstep.Value) []any {
 	d.args = d.args[:0]
 	for _, v := range values {
-		if v.Kind == events.KindNumber {
+		switch v.Kind {
+		case events.KindInsertID:
+			d.args = append(d.args, d.insertID)
+		case events.KindNumber:
 			n, _ := v.Int64() // the models have no other numbers
 			d.args = append(d.args, n)
-		} else {
+		default:
 			d.args = append(d.args, v.Text)
 		}
 	}

@@ -33,16 +33,32 @@ func newSender(nc *nats.Conn, queued bool) (*sender, error) {
 	return s, err
 }
 
-func connectLockstep(_ context.Context, s *site) (client, error) { return s.sender, nil }
+func connectLockstep(mode events.Mode) func(context.Context, *site) (client, error) {
+	return func(ctx context.Context, s *site) (client, error) {
+		switch {
+		case s.workload.Deadlock:
+			return connectDuel(ctx, s, mode)
+		case s.workload.Gateway:
+			return connectGateway(ctx, s, mode)
+		}
+		return submitter{s.sender, mode}, nil
+	}
+}
 
-func (*sender) close() {}
+// submitter sends intents of one mode.
+type submitter struct {
+	*sender
+	mode events.Mode
+}
 
-func (s *sender) commit(ctx context.Context, t *transaction) error {
+func (submitter) close() {}
+
+func (s submitter) commit(ctx context.Context, t *transaction) error {
 	send := s.client.Submit
 	if s.queued {
 		send = s.enqueue
 	}
-	outcome, err := send(ctx, lockstep.NewIntent("", t.statements...))
+	outcome, err := send(ctx, lockstep.Intent{Statements: t.statements, Publish: t.publish, Mode: s.mode})
 	if outcome.State == lockstep.Aborted && outcome.Error.Code == events.CodeExpectRows {
 		return errGuard
 	}

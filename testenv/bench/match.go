@@ -37,7 +37,7 @@ type entry struct {
 }
 
 func (m *match) play(ctx context.Context, servers []*mysqld.Server) error {
-	for _, c := range chosenContestants(m.Only) {
+	for _, c := range m.workload.contestants(m.Only) {
 		if m.sites[c.baseline] == nil {
 			s, err := openSite(ctx, m.workload, servers, c.baseline, m.Logger)
 			if m.sites[c.baseline] = s; err != nil {
@@ -124,10 +124,10 @@ func (m *match) result() Result {
 	for _, e := range m.entries {
 		row := Row{Contestant: e.name, Clients: e.clients, Runs: e.samples}
 		row.summarize()
-		// One client is compared with one client, and any other number with XA's best.
-		rival := slices.IndexFunc(m.entries, func(x *entry) bool { return x.name == XA && (x.clients == 1) == (e.clients == 1) })
-		if rival >= 0 && e.name != XA {
-			row.compare(m.entries[rival].samples)
+		// One client is compared with one client, and any other number with the rival's best.
+		rival := slices.IndexFunc(m.entries, func(x *entry) bool { return x.name == m.workload.rival() && (x.clients == 1) == (e.clients == 1) })
+		if rival >= 0 && e.name != m.workload.rival() {
+			row.compare(m.entries[rival])
 		}
 		result.Rows = append(result.Rows, row)
 	}

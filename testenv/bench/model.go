@@ -35,8 +35,10 @@ func (t *tallies) add(other *tallies) {
 type transaction struct {
 	statements []lockstep.Statement
 	// doomed is set if a guard must fail.
-	doomed bool
-	effect tallies
+	doomed   bool
+	readOnly bool
+	publish  []lockstep.Message
+	effect   tallies
 
 	// args backs the statements' arguments, and is reused.
 	args []lockstep.Value

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -35,10 +36,14 @@ type Row struct {
 	P50        float64 `json:"p50_ms"`
 	P99        float64 `json:"p99_ms"`
 	CPU        float64 `json:"cpu_us_per_commit"`
+	ServerCPU  float64 `json:"server_cpu_us_per_commit"`
 	// RateToXA and, for one client, P50ToXA divide each run by XA's of the same turn.
-	RateToXA *Spread  `json:"rate_to_xa,omitzero"`
-	P50ToXA  *Spread  `json:"p50_to_xa,omitzero"`
-	Runs     []Sample `json:"runs"`
+	RateToXA *Spread `json:"rate_to_xa,omitzero"`
+	P50ToXA  *Spread `json:"p50_to_xa,omitzero"`
+	// RateToPlain and P50ToPlain take their place where there is nothing for XA to do.
+	RateToPlain *Spread  `json:"rate_to_plain,omitzero"`
+	P50ToPlain  *Spread  `json:"p50_to_plain,omitzero"`
+	Runs        []Sample `json:"runs"`
 }
 
 func (r *Row) summarize() {
@@ -47,12 +52,17 @@ func (r *Row) summarize() {
 	r.P50 = spreadOf(n, func(i int) float64 { return r.Runs[i].P50 }).Median
 	r.P99 = spreadOf(n, func(i int) float64 { return r.Runs[i].P99 }).Median
 	r.CPU = spreadOf(n, func(i int) float64 { return r.Runs[i].CPU }).Median
+	r.ServerCPU = spreadOf(n, func(i int) float64 { return r.Runs[i].ServerCPU }).Median
 }
 
-func (r *Row) compare(xa []Sample) {
-	r.RateToXA = new(spreadOf(len(xa), func(i int) float64 { return r.Runs[i].Rate / xa[i].Rate }))
+func (r *Row) compare(rival *entry) {
+	rate, p50, theirs := &r.RateToXA, &r.P50ToXA, rival.samples
+	if rival.name == Plain {
+		rate, p50 = &r.RateToPlain, &r.P50ToPlain
+	}
+	*rate = new(spreadOf(len(theirs), func(i int) float64 { return r.Runs[i].Rate / theirs[i].Rate }))
 	if r.Clients == 1 {
-		r.P50ToXA = new(spreadOf(len(xa), func(i int) float64 { return r.Runs[i].P50 / xa[i].P50 }))
+		*p50 = new(spreadOf(len(theirs), func(i int) float64 { return r.Runs[i].P50 / theirs[i].P50 }))
 	}
 }
 
@@ -69,11 +79,11 @@ func (r *Report) describeMachine(ctx context.Context, server *mysqld.Server) err
 // WriteText prints the report as a table.
 func (r *Report) WriteText(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "workload\tcontestant\tclients\tcommits/s\tp50 ms\tp99 ms\tCPU µs\tto XA (least to most)")
+	fmt.Fprintln(table, "workload\tcontestant\tclients\tcommits/s\tp50 ms\tp99 ms\tCPU µs\tmysqld µs\tto xa, or else plain (least to most)")
 	for _, result := range r.Results {
 		for _, row := range result.Rows {
-			fmt.Fprintf(table, "%s\t%s\t%7d\t%9.0f\t%6.2f\t%6.1f\t%6.0f\t%s\n",
-				result.Workload.Name, row.Contestant, row.Clients, row.Rate, row.P50, row.P99, row.CPU, row.ratio())
+			fmt.Fprintf(table, "%s\t%s\t%7d\t%9.0f\t%6.2f\t%6.1f\t%6.0f\t%9.0f\t%s\n",
+				result.Workload.Name, row.Contestant, row.Clients, row.Rate, row.P50, row.P99, row.CPU, row.ServerCPU, row.ratio())
 		}
 	}
 	fmt.Fprintf(table, "\nServer %s, %d CPUs, every commit synced. After each run the shards held exactly what was acknowledged.\n", r.Server, r.CPUs)
@@ -86,9 +96,9 @@ func (r *Report) WriteText(w io.Writer) error {
 }
 
 func (r *Row) ratio() string {
-	what, ratio := "rate", r.RateToXA
-	if r.P50ToXA != nil {
-		what, ratio = "p50", r.P50ToXA
+	what, ratio := "rate", cmp.Or(r.RateToXA, r.RateToPlain)
+	if p50 := cmp.Or(r.P50ToXA, r.P50ToPlain); p50 != nil {
+		what, ratio = "p50", p50
 	}
 	if ratio == nil {
 		return "-"

@@ -20,8 +20,9 @@ type Sample struct {
 	Rate   float64 `json:"commits_per_second"`
 	P50    float64 `json:"p50_ms"`
 	P99    float64 `json:"p99_ms"`
-	// CPU is this process's, clients included, and not the MySQL servers'.
-	CPU float64 `json:"cpu_us_per_commit"`
+	// CPU is this process's, clients included, and ServerCPU that of the MySQL servers.
+	CPU       float64 `json:"cpu_us_per_commit"`
+	ServerCPU float64 `json:"server_cpu_us_per_commit"`
 }
 
 // patience bounds the wait for the last answers of a run.
@@ -50,17 +51,25 @@ func (s *site) measure(ctx context.Context, c contestant, clients int, duration 
 		}
 		defer connected[i].close()
 	}
+	serverCPU := s.serverCPU(ctx)
 	began, cpu := time.Now(), cpuTime()
-	if err := l.run(ctx, connected, began.Add(duration), c.baseline); err != nil {
+	err = l.run(ctx, connected, began.Add(duration), c.baseline || s.workload.Gateway)
+	if err == nil && s.workload.Checkout {
+		err = s.awaitMessages(ctx, l.want[0].rows)
+	}
+	if err != nil {
 		return Sample{}, fmt.Errorf("%s with %d clients: %w", c.name, clients, cmp.Or(ctx.Err(), err))
 	}
 	l.sample.Rate = float64(l.sample.Commits) / time.Since(began).Seconds()
-	l.sample.CPU = float64((cpuTime() - cpu).Microseconds()) / float64(max(1, l.sample.Commits))
+	each := func(all time.Duration) float64 {
+		return float64(all.Microseconds()) / float64(max(1, l.sample.Commits))
+	}
+	l.sample.CPU, l.sample.ServerCPU = each(cpuTime()-cpu), each(s.serverCPU(ctx)-serverCPU)
 	l.sample.P50, l.sample.P99 = l.latencies.quantile(0.5), l.latencies.quantile(0.99)
 	return l.sample, s.verify(ctx, l.want)
 }
 
-func (l *load) run(ctx context.Context, clients []client, end time.Time, baseline bool) error {
+func (l *load) run(ctx context.Context, clients []client, end time.Time, mysql bool) error {
 	ctx, cancel := context.WithDeadline(ctx, end.Add(patience))
 	defer cancel()
 	driving, ctx := errgroup.WithContext(ctx)
@@ -71,7 +80,7 @@ func (l *load) run(ctx context.Context, clients []client, end time.Time, baselin
 			own, cancel := context.WithCancel(ctx)
 			defer cancel()
 			request := own
-			if baseline {
+			if mysql {
 				request = context.Background()
 			}
 			return l.drive(own, end, func(t *transaction) error { return c.commit(request, t) })

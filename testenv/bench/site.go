@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
+	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep/lockstep/testenv"
@@ -26,9 +27,13 @@ type site struct {
 	servers  []*mysqld.Server
 	schema   string
 	// dsns and pools have the workload's delay.
-	dsns   []string
-	pools  []*sql.DB
-	sender *sender
+	dsns    []string
+	pools   []*sql.DB
+	sender  *sender
+	gateway *sql.DB
+	// js and orders are for checkouts.
+	js     jetstream.JetStream
+	orders jetstream.Stream
 
 	cleanups []func() error
 }
@@ -44,11 +49,22 @@ func openSite(ctx context.Context, w *Workload, servers []*mysqld.Server, baseli
 	if !baseline {
 		return s, s.startLockstep(ctx, logger)
 	}
-	var creating errgroup.Group
-	for _, server := range s.servers {
-		creating.Go(func() error { return server.CreateSchema(ctx, s.schema, s.model.script()) })
+	return s, s.startBaseline(ctx, logger)
+}
+
+// startBaseline runs nothing of Lockstep but, for checkouts, its NATS server.
+func (s *site) startBaseline(ctx context.Context, logger *slog.Logger) error {
+	cluster, err := testenv.Start(ctx, s.options(logger))
+	if err != nil {
+		return err
 	}
-	return s, creating.Wait()
+	if s.cleanups = append(s.cleanups, cluster.Close); !s.workload.Checkout {
+		return nil
+	}
+	if err := cluster.Run(testenv.Roles{Server: true}).WaitReady(ctx); err != nil {
+		return err
+	}
+	return s.openOrders(ctx, cluster)
 }
 
 func (s *site) reach(server *mysqld.Server) error {
@@ -60,14 +76,24 @@ func (s *site) reach(server *mysqld.Server) error {
 		return err
 	}
 	s.dsns = append(s.dsns, settings.FormatDSN())
+	pool, err := s.openPool(settings.FormatDSN())
+	s.pools = append(s.pools, pool)
+	return err
+}
+
+func (s *site) openPool(dsn string) (*sql.DB, error) {
+	settings, err := mysql.ParseDSN(dsn)
+	if err != nil {
+		return nil, err
+	}
 	settings.InterpolateParams = true
 	connector, err := mysql.NewConnector(settings)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	pool := sql.OpenDB(connector)
-	s.pools, s.cleanups = append(s.pools, pool), append(s.cleanups, pool.Close)
-	return nil
+	s.cleanups = append(s.cleanups, pool.Close)
+	return pool, nil
 }
 
 // delayed gives the address at which a server is as far away as the workload says.
@@ -84,8 +110,8 @@ func (s *site) delayed(addr string) (string, error) {
 	return link.Addr(), nil
 }
 
-func (s *site) startLockstep(ctx context.Context, logger *slog.Logger) error {
-	opts := testenv.Options{Idle: true, Logger: logger}
+func (s *site) options(logger *slog.Logger) testenv.Options {
+	opts := testenv.Options{Idle: true, Logger: logger, Gateway: s.workload.Gateway}
 	for i, server := range s.servers {
 		opts.Shards = append(opts.Shards, testenv.Shard{
 			Name: shardName(i), Server: server, Schema: s.schema, Script: s.model.script(), SoleWriter: !s.workload.OtherWriters,
@@ -97,7 +123,11 @@ func (s *site) startLockstep(ctx context.Context, logger *slog.Logger) error {
 			cfg.Shards[name] = shard
 		}
 	}
-	cluster, err := testenv.Start(ctx, opts)
+	return opts
+}
+
+func (s *site) startLockstep(ctx context.Context, logger *slog.Logger) error {
+	cluster, err := testenv.Start(ctx, s.options(logger))
 	if err != nil {
 		return err
 	}
@@ -105,9 +135,16 @@ func (s *site) startLockstep(ctx context.Context, logger *slog.Logger) error {
 	if err := s.serve(ctx, cluster); err != nil {
 		return err
 	}
+	if s.workload.Gateway {
+		s.gateway, err = s.openPool(cluster.GatewayDSN(shardName(0)))
+		return err
+	}
 	nc, err := cluster.Connect()
 	if err == nil {
 		s.sender, err = newSender(nc, s.workload.Queued)
+	}
+	if err == nil && s.workload.Checkout {
+		err = s.openOrders(ctx, cluster)
 	}
 	return err
 }
@@ -125,7 +162,7 @@ func (s *site) serve(ctx context.Context, cluster *testenv.Cluster) (err error) 
 		return err
 	}
 	cluster.Config = &far
-	return cluster.Run(testenv.Roles{Coordinator: true, Shards: far.ShardNames()}).WaitReady(ctx)
+	return cluster.Run(testenv.Roles{Coordinator: true, Gateway: s.workload.Gateway, Shards: far.ShardNames()}).WaitReady(ctx)
 }
 
 func (s *site) tallies(ctx context.Context) (all tallies, err error) {
@@ -150,6 +187,9 @@ func (s *site) verify(ctx context.Context, want tallies) error {
 			return fmt.Errorf("%w: shard %s has a sum of %d and %d added rows, and should have %d and %d",
 				ErrWrong, shardName(i), got[i].money, got[i].rows, want[i].money, want[i].rows)
 		}
+	}
+	if s.workload.Checkout {
+		return s.verifyOrderIDs(ctx)
 	}
 	return nil
 }

@@ -33,31 +33,39 @@ func (m *transfers) fill(t *transaction) {
 	if t.doomed = debits > 0 && rand.Float64() < m.Failing; t.doomed {
 		amount += 2 * openingBalance
 	}
-	m.side(t, from, debits, -amount)
-	m.side(t, to, m.Statements-debits, amount)
+	if m.OneShard {
+		to = from
+	}
+	m.side(t, from, 0, debits, -amount)
+	m.side(t, to, debits, m.Statements-debits, amount)
 	if m.Slow {
 		t.add(to, "SELECT SLEEP(0.02)")
 	}
 }
 
-func (m *transfers) side(t *transaction, shard, count int, change int64) {
+// side makes count statements. On one shard, their keys lie above those of the earlier ones.
+func (m *transfers) side(t *transaction, shard, earlier, count int, change int64) {
 	if count == 0 {
 		return
 	}
 	amount := lockstep.Int(max(change, -change))
 	var account lockstep.Value
+	all := m.Statements
+	if !m.OneShard {
+		earlier, all = 0, count
+	}
 	for i := range count {
-		account = lockstep.Int(ascendingKey(i, count, m.Accounts))
+		account = lockstep.Int(ascendingKey(earlier+i, all, m.Accounts))
 		if change < 0 {
 			t.add(shard, "UPDATE account SET balance = balance - ? WHERE id = ? AND balance >= ?", amount, account, amount)
 		} else {
 			t.add(shard, "UPDATE account SET balance = balance + ? WHERE id = ?", amount, account)
 		}
 	}
-	t.effect[shard].money = change * int64(count)
+	t.effect[shard].money += change * int64(count)
 	if m.Ledger {
 		t.add(shard, "INSERT INTO ledger (account, amount, memo) VALUES (?, ?, ?)", account, lockstep.Int(change), lockstep.String(m.memo))
-		t.effect[shard].rows = 1
+		t.effect[shard].rows++
 	}
 }
 

@@ -30,6 +30,18 @@ type Workload struct {
 	Slow bool `json:"slow,omitzero"`
 	// NewOrder replaces the transfer with an order of 5 to 15 items.
 	NewOrder bool `json:"new_order,omitzero"`
+	// Checkout replaces it with an order, stock and a ledger entry on three shards, and a message.
+	Checkout bool `json:"checkout,omitzero"`
+	// Read replaces it with a read.
+	Read Read `json:"read,omitzero"`
+	// OneShard keeps both sides of a transfer on one shard.
+	OneShard bool `json:"one_shard,omitzero"`
+	// Deadlock makes each transfer deadlock with another, which is the victim.
+	Deadlock bool `json:"deadlock,omitzero"`
+	// Gateway sends interactive transactions instead of intents.
+	Gateway bool `json:"gateway,omitzero"`
+	// BothModes measures one-phase mode too.
+	BothModes bool `json:"both_modes,omitzero"`
 	// Inline writes the values into the SQL.
 	Inline bool `json:"inline,omitzero"`
 	// OtherWriters turns sole_writer off.
@@ -56,6 +68,14 @@ var workloads = []Workload{
 	{Name: "inline", Clients: []int{1024}, Inline: true},
 	{Name: "queued", Clients: []int{1024}, Queued: true},
 	{Name: "distant", Clients: []int{1024}, Delay: time.Millisecond},
+	{Name: "checkout", Clients: []int{1024}, Shards: 3, Checkout: true},
+	{Name: "modes", Clients: []int{1, 1024}, BothModes: true},
+	{Name: "gateway", Clients: []int{1, 64}, Gateway: true, BothModes: true},
+	{Name: "oneshard", Clients: []int{1, 64}, Gateway: true, OneShard: true},
+	{Name: "read", Clients: []int{1, 64}, Gateway: true, Read: ReadPoint},
+	{Name: "snapshot", Clients: []int{1, 64}, Gateway: true, Read: ReadSnapshot},
+	{Name: "scan", Clients: []int{1}, Gateway: true, Read: ReadAll, Accounts: 1_000_000},
+	{Name: "deadlock", Clients: []int{1}, Gateway: true, Deadlock: true},
 }
 
 // Names lists the workloads.
@@ -101,6 +121,15 @@ func (w *Workload) validate() error {
 		within("the value's size", w.ValueBytes, 0, maxValueBytes),
 		within("the delay", w.Delay, 0, 100*time.Millisecond),
 	)
+	if w.Checkout && (w.Shards < 3 || w.Inline) {
+		err = errors.Join(err, errors.New("it needs 3 shards, and its generated id cannot be inline"))
+	}
+	if w.Gateway && w.Queued {
+		err = errors.Join(err, errors.New("only intents can be queued"))
+	}
+	if w.Deadlock && w.Statements < 2 {
+		err = errors.Join(err, errors.New("a deadlock takes 2 statements"))
+	}
 	for _, clients := range w.Clients {
 		err = errors.Join(err, within("clients", clients, 1, maxClients))
 	}
@@ -117,9 +146,22 @@ func within[T cmp.Ordered](what string, value, least, most T) error {
 	return nil
 }
 
+// rival is the contestant that the others are compared with.
+func (w *Workload) rival() string {
+	if w.OneShard || w.Read != "" {
+		return Plain
+	}
+	return XA
+}
+
 func (w *Workload) model() model {
-	if w.NewOrder {
+	switch {
+	case w.NewOrder:
 		return &newOrders{shards: w.Shards}
+	case w.Checkout:
+		return checkouts{}
+	case w.Read != "":
+		return &reads{transfers{Workload: w}}
 	}
 	return &transfers{Workload: w, memo: strings.Repeat("m", w.ValueBytes)}
 }
