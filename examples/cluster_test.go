@@ -91,6 +91,7 @@ func TestSeparateRolesOnThreeNATSServers(t *testing.T) {
 	binary := program(t)
 	enterCluster(t)
 	startThree(t)
+	t.Setenv("GATEWAY", freeAddr(t))
 	cluster := testenv.New(t, testenv.Options{Shards: bank(t), Idle: true, Configure: loading(t, "lockstep.yaml")})
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()

@@ -5,6 +5,11 @@ nats:
   tlsca: tls/ca.pem
   user: lockstep
   password: "${LOCKSTEP_NATS_PASSWORD}"
+users:
+  app: {password: "${APP_PASSWORD}"} # for the gateway and the console
+gateway:
+  listen: ${GATEWAY}
+  tls: {cert: tls/cert.pem, key: tls/key.pem}
 shards:
   a: {dsn: "${A_DSN}"}
   b: {dsn: "${B_DSN}"}

@@ -3,6 +3,7 @@ package deploy
 import (
 	"bytes"
 	"fmt"
+	"log/slog"
 	"maps"
 	"math/rand/v2"
 	"reflect"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/lockstep/lockstep"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/bus"
 	"github.com/lockstep/lockstep/testenv"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 )
@@ -81,15 +83,16 @@ func subjectsOf(name events.Name, shard string, epoch events.Position) (subjects
 	return subjects
 }
 
-// overhear gives a real message for each subject that a transfer and some heartbeats use, replies included.
+// overhear gives a real message for each subject that two transfers and some heartbeats use, replies included.
 func overhear(t *testing.T, cluster *testenv.Cluster, nc *nats.Conn) (samples map[string][]byte, epoch events.Position) {
 	everything, err := nc.SubscribeSync(">")
 	require.NoError(t, err)
 	beats, err := nc.SubscribeSync(events.DefaultName.Beat("a"))
 	require.NoError(t, err)
 	require.NoError(t, nc.Flush())
-	require.NoError(t, cluster.Run(testenv.Roles{Coordinator: true, Shards: []string{"a", "b"}}).WaitReady(patiently(t)))
+	require.NoError(t, cluster.Run(testenv.Roles{Coordinator: true, Gateway: true, Projector: true, Shards: []string{"a", "b"}}).WaitReady(patiently(t)))
 	commit(t, cluster, transfer("before", 1))
+	require.NoError(t, transferBySQL(t, cluster.Config.Gateway.Listen, cluster.Config.Users[testenv.AppUser].Password, nil))
 	samples = map[string][]byte{}
 	for _, m := range drain(t, everything) {
 		samples[m.Subject] = m.Data
@@ -116,8 +119,11 @@ func malformed(random *rand.ChaCha8, sample []byte) [][]byte {
 
 func TestAMalformedMessageStopsNoRole(t *testing.T) {
 	t.Parallel()
-	cluster := testenv.New(t, testenv.Options{Shards: bank(mysqld.Shared(t)), Idle: true})
-	require.NoError(t, cluster.Run(testenv.Roles{Server: true}).WaitReady(patiently(t)))
+	cluster := testenv.New(t, testenv.Options{Shards: bank(mysqld.Shared(t)), Idle: true, Gateway: true, HTTP: true})
+	embedded, err := bus.StartServer(cluster.Config, slog.New(slog.DiscardHandler))
+	require.NoError(t, err)
+	defer embedded.Close()
+	defer func() { assert.NoError(t, cluster.Close(), "a role has ended") }()
 	nc, err := cluster.ConnectAdmin()
 	require.NoError(t, err)
 	samples, epoch := overhear(t, cluster, nc)
@@ -131,7 +137,7 @@ func TestAMalformedMessageStopsNoRole(t *testing.T) {
 		}
 	}
 	require.NoError(t, nc.Flush())
-	// Closing the cluster fails the test if a role has ended with an error.
+	require.NoError(t, transferBySQL(t, cluster.Config.Gateway.Listen, cluster.Config.Users[testenv.AppUser].Password, nil))
 	for i := range 3 {
 		commit(t, cluster, transfer(fmt.Sprint("after-", i), 1))
 	}
@@ -144,5 +150,5 @@ func TestAMalformedMessageStopsNoRole(t *testing.T) {
 	require.NoError(t, err)
 	_, err = outcomes.NextMsgWithContext(patiently(t))
 	require.NoError(t, err)
-	requireMoved(t, cluster, 5)
+	requireMoved(t, cluster, 7)
 }

@@ -2,9 +2,13 @@ package deploy
 
 import (
 	"context"
+	"crypto/tls"
+	"database/sql"
+	"errors"
 	"testing"
 	"time"
 
+	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep"
@@ -29,6 +33,24 @@ func transfer(id string, amount int) lockstep.Intent {
 	return lockstep.NewIntent(id,
 		lockstep.SQL("a", "UPDATE account SET balance = balance - ? WHERE id = 1", lockstep.Int(amount)),
 		lockstep.SQL("b", "UPDATE account SET balance = balance + ? WHERE id = 1", lockstep.Int(amount)))
+}
+
+// transferBySQL moves 1 through a gateway.
+func transferBySQL(t *testing.T, addr, password string, secure *tls.Config) error {
+	dsn := mysql.NewConfig()
+	dsn.User, dsn.Passwd, dsn.Addr, dsn.TLS = testenv.AppUser, password, addr, secure
+	connector, err := mysql.NewConnector(dsn)
+	require.NoError(t, err)
+	db := sql.OpenDB(connector)
+	defer db.Close()
+	tx, err := db.BeginTx(patiently(t), nil)
+	if err != nil {
+		return err
+	}
+	_, debit := tx.Exec("UPDATE a.account SET balance = balance - 1 WHERE id = 1")
+	_, credit := tx.Exec("UPDATE b.account SET balance = balance + 1 WHERE id = 1")
+	require.NoError(t, errors.Join(debit, credit))
+	return tx.Commit()
 }
 
 func submit(t *testing.T, cluster *testenv.Cluster, in lockstep.Intent) (lockstep.Outcome, error) {

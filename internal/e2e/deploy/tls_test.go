@@ -31,6 +31,7 @@ const secureConfig = `users:
   ops: {password: '%[1]s', admin: true}
 nats: {listen: "%[2]s", tls: &tls {cert: "%[4]s", key: "%[5]s"}}
 http: {listen: "%[3]s", tls: *tls}
+gateway: {listen: "%[9]s", tls: *tls}
 shards:
   a:
     dsn: secure:%[1]s@tcp(%[6]s)/%[7]s?tls=true
@@ -55,12 +56,13 @@ func newSite(t *testing.T) *site {
 	server, err := mysqld.Start(t.Context(), mysqld.Options{Flags: []string{"--ssl-cert=" + s.files.Cert, "--ssl-key=" + s.files.Key}})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, server.Close()) })
-	s.Cluster = testenv.New(t, testenv.Options{Shards: bank(server), Idle: true, HTTP: true})
+	s.Cluster = testenv.New(t, testenv.Options{Shards: bank(server), Idle: true, HTTP: true, Gateway: true})
 	_, err = s.DB("a").Exec("RENAME USER lockstep TO secure; ALTER USER secure IDENTIFIED BY '" + password + "' REQUIRE SSL")
 	require.NoError(t, err)
 
 	s.ConfigFile, s.http = filepath.Join(t.TempDir(), "lockstep.yaml"), s.Config.HTTP.Listen
-	text := fmt.Sprintf(secureConfig, password, s.Config.NATS.Listen, s.http, s.files.Cert, s.files.Key, server.Addr(), s.Shard("a").Schema, s.Shard("b").Schema)
+	text := fmt.Sprintf(secureConfig, password, s.Config.NATS.Listen, s.http, s.files.Cert, s.files.Key, server.Addr(), s.Shard("a").Schema, s.Shard("b").Schema,
+		s.Config.Gateway.Listen)
 	require.NoError(t, os.WriteFile(s.ConfigFile, []byte(text), 0o600))
 	return s
 }
@@ -118,6 +120,10 @@ func TestTLSEverywhere(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, s.run(string(intent), "submit"), `"committed"`)
 	requireMoved(t, s.Cluster, 7)
+	require.NoError(t, transferBySQL(t, s.Config.Gateway.Listen, password, s.trust()))
+	requireMoved(t, s.Cluster, 8)
+	assert.ErrorContains(t, transferBySQL(t, s.Config.Gateway.Listen, password, nil), "only connections that use TLS")
+	assert.Contains(t, s.run("", "status", "t"), "committed")
 	s.run("", "binlogcheck")
 
 	_, err = s.Connect()
