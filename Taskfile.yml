@@ -43,6 +43,11 @@ tasks:
       - for: ["8.0", "8.4", "9", mariadb]
         cmd: LOCKSTEP_MYSQLD= LOCKSTEP_MYSQL_VERSION={{.ITEM}} go run ./cmd/lockstep stress --duration 3m {{.CLI_ARGS}}
 
+  test:undo:
+    desc: Undo a million deleted rows, and time a small undo behind a binlog of 1 GB
+    cmds:
+      - go test ./participant/undo -v -run LargeUndo -bench Undo -benchtime 50x -rows 1000000 -binlog-mb 1024
+
   lint:
     desc: Run go vet and golangci-lint, installing it on first use
     cmds:

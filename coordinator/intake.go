@@ -41,6 +41,12 @@ func (c *Coordinator) checkShards(intent *events.Intent) *events.Error {
 				Message: fmt.Sprintf("statement %d: there is no shard %.64q; the shards are %s", i, shard, strings.Join(c.config.ShardNames(), ", ")),
 			}
 		}
+		if intent.Mode == events.ModeOnePhase && !c.config.Shards[shard].SoleWriter {
+			return &events.Error{
+				Code: events.CodeInvalid, Shard: shard, Statement: new(i),
+				Message: fmt.Sprintf("mode onephase needs sole_writer on shard %s, or another writer could build on rows that are then undone", shard),
+			}
+		}
 	}
 	return nil
 }

@@ -16,6 +16,8 @@ type Failed struct {
 	Code     Code
 	Evidence string
 	Loss     Loss
+	// IDs has the transactions of a group that cannot be undone, as that is no longer open.
+	IDs []string
 }
 
 // Floor says that a shard is in line with the log, and that its recovery will

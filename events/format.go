@@ -141,6 +141,7 @@ func (f *Failed) code(c *codec) {
 	symbol(c, &f.Code)
 	symbol(c, &f.Evidence)
 	symbol(c, &f.Loss)
+	list(c, &f.IDs, eachText)
 }
 
 func (f *Floor) code(c *codec) {

@@ -101,7 +101,7 @@ func TestFormatIsPinned(t *testing.T) {
 	for _, event := range sampleEvents() {
 		fmt.Fprintf(&text, "%T %s %s\n", event, event.Topic(), hex.EncodeToString(sampleMessage(event)))
 	}
-	fmt.Fprintln(&text, "fates", FateWitness, FateAborted, FateStored, FateRejected, FateDeferred, FateIsolated)
+	fmt.Fprintln(&text, "fates", FateWitness, FateAborted, FateStored, FateRejected, FateDeferred, FateIsolated, FateHeld)
 	fmt.Fprintln(&text, "stalls", NoStall, StallSlow, StallOversize, StallBusy)
 	fmt.Fprintln(&text, "verdicts", Commit, NextRound, Abort, Split)
 	fmt.Fprintln(&text, "kinds", KindNull, KindBool, KindNumber, KindString, KindBytes, KindInsertID)

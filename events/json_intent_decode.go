@@ -107,12 +107,10 @@ func (r *jsonReader) id() (string, error) {
 func (r *jsonReader) mode() (Mode, error) {
 	mode, err := r.text("mode")
 	switch Mode(mode) {
-	case "", ModeTwoPhase:
+	case "", ModeTwoPhase, ModeOnePhase:
 		return Mode(mode), err
-	case "onephase":
-		return "", errors.New("mode onephase is not supported yet: use twopc")
 	default:
-		return "", fmt.Errorf("unknown mode %.40q: use twopc", mode)
+		return "", fmt.Errorf("unknown mode %.40q: use twopc or onephase", mode)
 	}
 }
 

@@ -34,7 +34,6 @@ var faultyIntents = []struct {
 	{`{"id":"x","statements":[{"shard":"a","sql":"s"}]} {}`, "more follows", false},
 	{`{"id":"x","statements":[{"shard":"a","sql":"s"}]`, "bad JSON", false},
 	{`{"id":"x",1:2}`, "bad JSON", false},
-	{`{"mode":"onephase","id":"x"}`, "not supported yet", false},
 	{`{"mode":"fast","id":"x"}`, "unknown mode", false},
 	{`{"publish":[{"subject":"s.*"}],"id":"x"}`, `publish[0]: subject "s.*" has a wildcard`, false},
 	{`{"publish":[{"subject":"s"},{"subject":"s\r\nPUB t"}],"id":"x"}`, `publish[1]: subject "s\r\nPUB t" has white space`, false},

@@ -8,6 +8,9 @@ import (
 // Knows gives what the log and the queue say of an id, without asking a shard.
 // A pending outcome may hide a final one that a shard has from before.
 func (m *Machine) Knows(id string) (outcome events.Outcome, known bool) {
+	if outcome, known = notUndone(m.state.Shards(), id); known {
+		return outcome, true
+	}
 	for _, g := range m.state.Groups() {
 		for member := range g.Members() {
 			if member.Transaction.ID != id {

@@ -53,7 +53,7 @@ func (m *Machine) blocker() string {
 	if len(m.waits) == 0 {
 		return ""
 	}
-	return "the replay of " + m.waits[0].Waiter.String() + " waits for a lock held by " + m.waits[0].Outsider
+	return "the replay or undo of " + m.waits[0].Waiter.String() + " waits for a lock held by " + m.waits[0].Outsider
 }
 
 // raiseFloor moves the floor to the latest checkpoint, once all before it is applied.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/participant/shard"
+	"github.com/lockstep/lockstep/participant/undo"
 	"github.com/lockstep/lockstep/participant/wire"
 	"github.com/lockstep/lockstep/projector"
 )
@@ -39,8 +40,9 @@ type Executor struct {
 	// IntentTime is how long an intent may run in a lane of its own.
 	IntentTime time.Duration
 	// Began is told which connection runs a round.
-	Began func(round events.Round, connection uint64)
-	IDs   *IDs
+	Began  func(round events.Round, connection uint64)
+	IDs    *IDs
+	Undoer *undo.Undoer
 }
 
 // Execute runs a round. The transaction is nil if the round cannot commit and
@@ -72,7 +74,9 @@ func (e *Executor) execute(ctx context.Context, r *run) (*Transaction, *events.V
 		return nil, Stall(events.StallBusy, events.NoSuspect), nil
 	}
 	e.Began(r.attempt.Round, session.ID)
-	r.session, r.limits = session, e.limits(r)
+	r.session = session
+	r.probeWith(ctx, e.Undoer)
+	r.limits = e.limits(r)
 	txn, begin := &Transaction{session: session}, ""
 	if r.wrote && !e.Server.Config.SoleWriter {
 		txn.xid = e.Server.XID(events.Branch{Round: r.attempt.Round})

@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/participant/catalog"
 	"github.com/lockstep/lockstep/participant/shard"
+	"github.com/lockstep/lockstep/participant/undo"
 	"github.com/lockstep/lockstep/projector"
 )
 
@@ -29,6 +30,9 @@ type Interactive struct {
 	savepoints []savepoint
 	// unloggable, if set, says why the redo log is of no use.
 	unloggable string
+	// irreversible, if set, says why the binlog could not undo it.
+	irreversible string
+	undoer       *undo.Undoer
 }
 
 // savepoint is what a transaction goes back to.
@@ -47,7 +51,7 @@ func (e *Executor) Begin(ctx context.Context, key events.Key, isolation events.I
 	session.Limit(0, time.Time{})
 	session.LimitRows(0)
 	t := &Interactive{Transaction: Transaction{session: session, open: true}, server: e.Server, readOnly: isolation == events.SnapshotRead}
-	t.pins = e.Server.Catalog.Pins(t, e.Server.Aside(ctx))
+	t.pins, t.undoer = e.Server.Catalog.Pins(t, e.Server.Aside(ctx)), e.Undoer
 	// READ COMMITTED takes no gap locks, so a replay could match other rows.
 	if isolation != events.Serializable {
 		t.pending = append(t.pending, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
@@ -146,6 +150,9 @@ func (t *Interactive) Seal(ctx context.Context, attempt projector.Attempt) (*Tra
 	err := t.flush()
 	if err == nil && len(r.shares) == 0 && !r.wrote {
 		err = t.Ping()
+	}
+	if err == nil {
+		err = t.probe(ctx, r)
 	}
 	if err == nil {
 		err = r.finish(ctx)

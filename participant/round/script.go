@@ -43,8 +43,8 @@ func (r *run) script() []step {
 	if slices.ContainsFunc(r.shares, func(s share) bool { return s.home && s.report.Stored == nil }) {
 		steps = append(steps, step{kind: outcomeRows})
 	}
-	if round := r.attempt.Round; r.wrote {
-		steps = append(steps, step{sql: fmt.Sprintf("INSERT INTO %s (gtid, round) VALUES (%d,%d)", events.TableMarkers, round.GTID, round.N)})
+	if r.wrote {
+		steps = append(steps, step{sql: r.markerSQL()})
 	}
 	return r.appendTasks(steps)
 }

@@ -1,0 +1,2 @@
+// Package onephase tests one-phase commit and its undo on real servers.
+package onephase
