@@ -71,4 +71,7 @@ func Script(grants []Grant, account string) string {
 	return script.String()
 }
 
+// Account names a user on any host.
+func Account(user string) string { return quote(user) + "@`%`" }
+
 func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }

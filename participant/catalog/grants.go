@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/lockstep/lockstep/events"
 )
 
 var grantLine = regexp.MustCompile("^(GRANT|REVOKE) (.*?) ON (\\*|`(?:[^`]|``)+`|[^`. ]+)\\.(\\*|`(?:[^`]|``)+`|[^`. ]+) (?:TO|FROM) ")
@@ -11,6 +13,12 @@ var grantLine = regexp.MustCompile("^(GRANT|REVOKE) (.*?) ON (\\*|`(?:[^`]|``)+`
 // seesTriggers reports whether the rows of SHOW GRANTS give the TRIGGER
 // privilege on a table. Without it, the server says that there are no triggers.
 func seesTriggers(grants resultSet, schema, table string) bool {
+	return Granted(grants, "TRIGGER", schema, table)
+}
+
+// Granted reports whether the rows of SHOW GRANTS give a privilege on a table.
+// With no table it must be on the schema, and with no schema on everything.
+func Granted(grants [][]events.Value, privilege, schema, table string) bool {
 	var global, revoked, direct bool
 	// Of several grants whose patterns match a schema, the server heeds one, and prefers an exact name.
 	var exact, patterns []bool
@@ -19,13 +27,14 @@ func seesTriggers(grants resultSet, schema, table string) bool {
 		if m == nil {
 			continue
 		}
-		privileges, on, onTable := strings.Split(m[2], ", "), unquote(m[3]), unquote(m[4])
-		has := slices.Contains(privileges, "TRIGGER") || slices.Contains(privileges, "ALL PRIVILEGES")
+		privileges, on, onTable := strings.Split(strings.ReplaceAll(m[2], ", ", ","), ","), unquote(m[3]), unquote(m[4])
+		has := slices.Contains(privileges, privilege) || slices.Contains(privileges, "ALL PRIVILEGES")
 		switch {
 		case m[1] == "REVOKE":
 			revoked = revoked || has && on == schema
 		case m[3] == "*":
 			global = global || has
+		case schema == "":
 		case m[4] != "*":
 			direct = direct || has && on == schema && onTable == table
 		case on == schema || strings.ReplaceAll(on, `\`, "") == schema:

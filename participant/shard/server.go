@@ -62,7 +62,7 @@ type Server struct {
 	closed   bool
 	sessions [slots]*Session
 	idle     map[Use][]*Session
-	holds    []*hold
+	holds    []*Hold
 }
 
 // Open connects to the shard's primary, and binds its schema to the log.
@@ -95,7 +95,7 @@ func (s *Server) accept() error {
 
 // findPrimary picks the writable server with the highest epoch, and the first of equals.
 func findPrimary(ctx context.Context, opts Options, dsn *driver.Config) (*Server, error) {
-	addrs := append([]string{dsn.Addr}, opts.Config.Failover...)
+	addrs := Addrs(opts.Config, dsn)
 	found, failures := make([]*Server, len(addrs)), make([]error, len(addrs))
 	var probing sync.WaitGroup
 	for i, addr := range addrs {

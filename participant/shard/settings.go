@@ -22,7 +22,10 @@ var accessErrors = []uint16{
 	mysql.ER_TABLEACCESS_DENIED_ERROR, mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR,
 }
 
-var errReadOnly = errors.New("the server is read-only")
+var (
+	errReadOnly = errors.New("the server is read-only")
+	errReplica  = errors.New("the server is a replica")
+)
 
 // Settings are what a server said of itself when it was found.
 type Settings struct {
@@ -73,28 +76,36 @@ func (s *Server) checkPrimary() error {
 		query = "SELECT 1 FROM information_schema.GLOBAL_STATUS WHERE VARIABLE_NAME = 'SLAVES_RUNNING' AND VARIABLE_VALUE > 0"
 	}
 	if rows, err = s.askAnchor(query); len(rows) > 0 {
-		return errors.New("the server is a replica")
+		return errReplica
 	}
 	return s.needsGrant(err, "SELECT ON performance_schema.*", "tell a replica from a primary")
 }
 
 // checkDurable runs all through a tenure, as these settings can change at any time.
 func (s *Server) checkDurable() error {
-	rows, err := s.askAnchor("SELECT @@read_only, @@innodb_flush_log_at_trx_commit, @@log_bin, @@sync_binlog, @@global.max_allowed_packet")
+	rows, err := s.askAnchor(durableQuery)
 	if err != nil {
 		return err
 	}
-	switch row := rows[0]; {
-	case row[0].Text != "0":
+	if rows[0][0].Text != "0" {
 		return errReadOnly
-	case row[1].Text != "1" && row[1].Text != "3":
-		return s.needsSetting("innodb_flush_log_at_trx_commit", row[1], 1, "a crash could lose commits")
-	case row[2].Text != "0" && row[3].Text != "1":
-		return s.needsSetting("sync_binlog", row[3], 1, "a crash could lose commits")
-	case number(row[4]) < minPacket:
-		return s.needsSetting("max_allowed_packet", row[4], minPacket, "a large intent would not fit")
 	}
-	return nil
+	return errors.Join(s.unfit(rows[0])...)
+}
+
+const durableQuery = "SELECT @@read_only, @@innodb_flush_log_at_trx_commit, @@log_bin, @@sync_binlog, @@global.max_allowed_packet"
+
+func (s *Server) unfit(row []events.Value) (refusals []error) {
+	if row[1].Text != "1" && row[1].Text != "3" {
+		refusals = append(refusals, s.needsSetting("innodb_flush_log_at_trx_commit", row[1], 1, "a crash could lose commits"))
+	}
+	if row[2].Text != "0" && row[3].Text != "1" {
+		refusals = append(refusals, s.needsSetting("sync_binlog", row[3], 1, "a crash could lose commits"))
+	}
+	if number(row[4]) < minPacket {
+		refusals = append(refusals, s.needsSetting("max_allowed_packet", row[4], minPacket, "a large intent would not fit"))
+	}
+	return refusals
 }
 
 func (s *Server) checkSettings() error {

@@ -21,14 +21,18 @@ func (s *Server) Branches(ctx context.Context) ([]events.Branch, error) {
 	if s.Config.SoleWriter && wire.Errno(err) == mysql.ER_XAER_RMERR {
 		return nil, nil
 	}
-	var branches []events.Branch
+	return s.ownBranches(rows), err
+}
+
+// ownBranches reads the rows of XA RECOVER.
+func (s *Server) ownBranches(rows [][]events.Value) (branches []events.Branch) {
 	for _, row := range rows {
 		name, split := row[3].Text, number(row[1])
 		if branch, ours := events.ParseXID(s.Log, name[:split]); ours && name[split:] == s.Name {
 			branches = append(branches, branch)
 		}
 	}
-	return branches, err
+	return branches
 }
 
 // Settle implements protocol.Shard.

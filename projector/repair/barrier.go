@@ -2,7 +2,6 @@ package repair
 
 import (
 	"context"
-	"slices"
 	"unicode/utf8"
 
 	"github.com/lockstep/lockstep/events"
@@ -35,19 +34,5 @@ func SetBarrier(ctx context.Context, log *eventlog.Log, b *events.Barrier) (even
 			return nil, refuse("a shard takes barriers on at most %d tables; set one on the whole shard", maxBarriers)
 		}
 		return b, known(s, b.Shard)
-	})
-}
-
-// AwaitInForce waits until what the Barrier at a position set is in force. For
-// the whole shard, it also waits until the log knows that direct commits have ended.
-func AwaitInForce(ctx context.Context, log *eventlog.Log, name string, at events.Position) error {
-	return Await(ctx, log, func(s *projector.State) (bool, error) {
-		shard := s.Shard(name)
-		own := slices.DeleteFunc(slices.Clone(shard.Barriers), func(b events.TableBarrier) bool { return b.At != at })
-		if len(own) == 0 {
-			return false, refuse("someone else has replaced or lifted the barrier")
-		}
-		direct := own[0].Table == "" && shard.Direct != nil && shard.Direct.Open
-		return !direct && !slices.ContainsFunc(own, func(b events.TableBarrier) bool { return !b.InForce }), nil
 	})
 }

@@ -1,0 +1,113 @@
+// Package doctor checks that NATS and the shards' servers are fit for Lockstep. It changes nothing.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/binlog"
+	"github.com/lockstep/lockstep/internal/bus"
+	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/grants"
+	"github.com/lockstep/lockstep/participant/catalog"
+	"github.com/lockstep/lockstep/participant/shard"
+)
+
+// Run checks NATS, and every server of every shard.
+func Run(ctx context.Context, cfg *config.Config) *Report {
+	nats, log := checkNATS(ctx, cfg)
+	report := &Report{Subjects: []Subject{nats}}
+	for _, name := range cfg.ShardNames() {
+		report.Subjects = append(report.Subjects, checkShard(ctx, shard.Options{Cluster: cfg.Name, Name: name, Log: log, Config: cfg.Shards[name]})...)
+	}
+	return report
+}
+
+func checkNATS(ctx context.Context, cfg *config.Config) (s Subject, _ events.LogID) {
+	s.Name = "NATS"
+	nc, err := bus.Connect(cfg, "doctor", slog.New(slog.DiscardHandler))
+	if errors.Is(err, bus.ErrUnreachable) && cfg.NATS.Embedded() {
+		s.Notes = append(s.Notes, "the embedded server is not running; it always syncs each write")
+		return s, 0
+	}
+	if err != nil {
+		s.Unreachable = err.Error()
+		return s, 0
+	}
+	defer nc.Close()
+	s.add(bus.CheckSync(ctx, cfg, nc))
+	log, err := eventlog.Open(ctx, nc, cfg.Name)
+	if errors.Is(err, eventlog.ErrNoLog) {
+		s.Notes = append(s.Notes, "there is no log yet; the first start makes one")
+		return s, 0
+	}
+	if s.add(err); err != nil {
+		return s, 0
+	}
+	s.add(log.CheckStream())
+	return s, log.ID
+}
+
+func checkShard(ctx context.Context, opts shard.Options) (subjects []Subject) {
+	dsn, err := opts.Config.MySQL()
+	if err != nil {
+		return []Subject{{Name: "shard " + opts.Name, Problems: []string{err.Error()}}}
+	}
+	for _, addr := range shard.Addrs(opts.Config, dsn) {
+		subjects = append(subjects, checkServer(ctx, opts, dsn, addr))
+	}
+	if !slices.ContainsFunc(subjects, func(s Subject) bool { return s.primary || s.Unreachable != "" }) {
+		subjects[0].add(errors.New("none of the shard's servers is a writable primary; fix: promote one, or finish `lockstep reparent`"))
+	}
+	return subjects
+}
+
+func checkServer(ctx context.Context, opts shard.Options, dsn *mysql.Config, addr string) Subject {
+	s := Subject{Name: fmt.Sprintf("shard %s at %s", opts.Name, addr)}
+	found, err := shard.Inspect(ctx, opts, dsn, addr)
+	if err != nil {
+		s.Unreachable, s.Grants = err.Error(), guessGrants(dsn)
+		return s
+	}
+	if s.primary = found.Primary; !s.primary {
+		s.Notes = append(s.Notes, "it is read-only, or a replica")
+	}
+	s.add(found.Refusals...)
+	for _, g := range slices.Concat(grants.OnSchema(found.Schema), grants.OnServer(found.MariaDB)) {
+		s.Grants = append(s.Grants, g.SQL(found.Account))
+		g.Privileges = slices.DeleteFunc(g.Privileges, func(p string) bool { return catalog.Granted(found.Grants, p, g.Schema, g.Table) })
+		if len(g.Privileges) > 0 {
+			s.add(fmt.Errorf("the account may not %s; fix: %s", g.Purpose, g.SQL(found.Account)))
+		}
+	}
+	if err := checkBinlog(ctx, dsn, addr); err != nil {
+		s.add(fmt.Errorf("for binlogcheck and one-phase commits: %w", err))
+	}
+	return s
+}
+
+// guessGrants serves for an account that is yet to be made, on MySQL.
+func guessGrants(dsn *mysql.Config) (statements []string) {
+	for _, g := range slices.Concat(grants.OnSchema(dsn.DBName), grants.OnServer(false)) {
+		statements = append(statements, g.SQL(grants.Account(dsn.User)))
+	}
+	return statements
+}
+
+func checkBinlog(ctx context.Context, dsn *mysql.Config, addr string) error {
+	dsn = dsn.Clone()
+	dsn.Addr = addr
+	server, err := binlog.Open(ctx, dsn)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	return server.CheckFormat(ctx)
+}

@@ -1,0 +1,56 @@
+package shard
+
+import (
+	"context"
+	"errors"
+
+	driver "github.com/go-sql-driver/mysql"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/config"
+)
+
+// Addrs lists the servers that may be a shard's primary.
+func Addrs(spec config.Shard, dsn *driver.Config) []string {
+	return append([]string{dsn.Addr}, spec.Failover...)
+}
+
+// Inspection is what one of a shard's servers says of itself.
+type Inspection struct {
+	Settings
+	// Account is quoted as GRANT takes it, and Grants has the rows of SHOW GRANTS.
+	Account string
+	Grants  [][]events.Value
+	Primary bool
+	// Refusals has the reasons for which a participant would not use the server.
+	Refusals []error
+}
+
+// Inspect makes a participant's checks on a server, and changes nothing. Without opts.Log, any log will do.
+func Inspect(ctx context.Context, opts Options, dsn *driver.Config, addr string) (*Inspection, error) {
+	s := &Server{Options: opts, Addr: addr, dsn: dsn}
+	defer s.Close()
+	probed := s.probe(ctx)
+	if s.account == "" {
+		return nil, probed
+	}
+	found := &Inspection{Settings: s.Settings, Account: s.account, Primary: !errors.Is(probed, errReadOnly) && !errors.Is(probed, errReplica)}
+	if found.Primary && probed != nil {
+		found.Refusals = append(found.Refusals, probed)
+	}
+	rows, err := s.askAnchor(durableQuery)
+	if err != nil {
+		return nil, err
+	}
+	found.Refusals = append(found.Refusals, s.unfit(rows[0])...)
+	if bound, _ := s.binding(); bound != nil { // a denial shows in the grants
+		if s.Log == 0 {
+			s.Log = bound.log
+		}
+		if err := s.checkBinding(bound); err != nil {
+			found.Refusals = append(found.Refusals, err)
+		}
+	}
+	found.Grants, err = s.askAnchor("SHOW GRANTS")
+	return found, err
+}

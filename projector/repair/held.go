@@ -1,0 +1,82 @@
+package repair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/projector"
+)
+
+// appendTime bounds the appends that an interruption must not cut short.
+const appendTime = 5 * time.Second
+
+// WhileHeld holds a barrier's tables, does some work once that is in force, and
+// lifts the hold even if ctx ends. It leaves the barriers of others as they are,
+// and adopts those with its own reason, which a run that was killed has left.
+func WhileHeld(ctx context.Context, log *eventlog.Log, b events.Barrier, wait time.Duration, work func() error) (err error) {
+	state, err := Current(ctx, log)
+	if err != nil {
+		return err
+	}
+	standing := state.Shard(b.Shard).Barriers
+	taken := func(table string) bool {
+		i := projector.FindBarrier(standing, table)
+		return i >= 0 && standing[i].Reason != b.Reason
+	}
+	wanted := b.Tables
+	if len(wanted) == 0 {
+		wanted = []string{""}
+	}
+	if slices.ContainsFunc(wanted, func(table string) bool { return !taken(table) }) {
+		b.Tables, b.Mode = slices.DeleteFunc(slices.Clone(b.Tables), taken), events.Hold
+		if b.Lifts, err = setSurely(ctx, log, b); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, lift(ctx, log, b)) }()
+	}
+	if err := AwaitInForce(ctx, log, b.Shard, wanted, wait); err != nil {
+		return err
+	}
+	return work()
+}
+
+func setSurely(ctx context.Context, log *eventlog.Log, b events.Barrier) (events.Position, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), appendTime)
+	defer cancel()
+	return SetBarrier(ctx, log, &b)
+}
+
+func lift(ctx context.Context, log *eventlog.Log, b events.Barrier) error {
+	b.Mode = events.Allow
+	if _, err := setSurely(ctx, log, b); err != nil {
+		return fmt.Errorf("the hold may still stand; lift it with `lockstep tables allow`: %w", err)
+	}
+	return nil
+}
+
+// AwaitInForce waits until the barriers on some tables are in force. For the whole
+// shard, whose name is "", it also waits until the log knows that direct commits have ended.
+func AwaitInForce(ctx context.Context, log *eventlog.Log, name string, tables []string, wait time.Duration) error {
+	waiting, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	err := Await(waiting, log, func(s *projector.State) (bool, error) {
+		shard, done := s.Shard(name), true
+		for _, table := range tables {
+			i := projector.FindBarrier(shard.Barriers, table)
+			if i < 0 {
+				return false, errors.New("someone else has lifted the barrier")
+			}
+			done = done && shard.Barriers[i].InForce && (table != "" || shard.Direct == nil || !shard.Direct.Open)
+		}
+		return done, nil
+	})
+	if err != nil && waiting.Err() != nil && ctx.Err() == nil {
+		return fmt.Errorf("the barrier is not in force after %s: a transaction on its tables is still open, or shard %s is not served; see `lockstep status`", wait, name)
+	}
+	return err
+}
