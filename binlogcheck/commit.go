@@ -178,7 +178,9 @@ func (s *shard) group(ctx context.Context, c *commit, round events.Round) (decid
 	s.coverage.RowChanges += c.rows
 	d := s.ledger.duty(round.GTID, e)
 	s.checkOutcomes(c, round, d)
-	s.checkCounts(ctx, c, round, &d.counts)
+	if !s.waived(c, round.GTID) {
+		s.checkCounts(ctx, c, round, &d.counts)
+	}
 	rows := s.keep(c)
 	s.note(round.GTID, func(e *entry) { e.Seen, e.Rows = c.at, rows })
 	return e.Decided

@@ -19,6 +19,7 @@ type fold struct {
 	// recovered has the epoch of each shard's latest Floor, and direct the shards that have taken direct commits.
 	recovered map[string]events.Position
 	direct    map[string]bool
+	accepted  []acceptance
 	// open has the groups that are undecided.
 	open map[events.Position]*group
 	// vouched is set for the events that a checkpoint says have counted.
@@ -90,6 +91,8 @@ func (f *fold) event(at events.Position, event events.Event) {
 		if f.speaks(e.Shard, e.Epoch) {
 			f.direct[e.Shard] = true
 		}
+	case *events.Accept:
+		f.accepted = append(f.accepted, acceptance{e, at})
 	case *events.Prepared:
 		if p := f.part(e.Round, e.Shard, e.Epoch); p != nil && p.vote != nil {
 			p.prepared = true

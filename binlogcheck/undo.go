@@ -75,7 +75,7 @@ func (s *shard) undo(c *commit, round events.Round) {
 	case e.Undone > s.copiedAt:
 		refuse("which it had undone at %s already", s.place(e.Undone))
 	case held:
-		if tables := unbalanced(done.commit, c); len(tables) > 0 {
+		if tables := unbalanced(done.commit, c); len(tables) > 0 && !s.waived(c, round.GTID) {
 			v := c.illustrate(s.violation(WrongUndo, round.GTID, c.at,
 				"shard %s undid round %s, but in %s that is not the reverse of its commit at %s", s.name, round, strings.Join(tables, ", "), s.place(done.at)))
 			for _, row := range done.illustrate(Violation{}).Rows {

@@ -39,24 +39,14 @@ func installMariaDB(ctx context.Context, dir, log string, progress io.Writer) er
 			"and if that leaves no mysqld or mariadbd on PATH, set LOCKSTEP_MYSQLD to it", installCommand())
 	}
 	fmt.Fprintf(progress, "Unpacking the system's MariaDB packages into %s (first time only)\n", dir)
-	work := filepath.Join(dir, "apt")
-	packages, err := downloadMariaDB(ctx, work, log)
-	if err != nil {
+	if err := unpack(ctx, dir, log, "mariadb-server-core", "mariadb-client-core"); err != nil {
 		return err
 	}
-	for _, deb := range packages {
-		if err := run(ctx, log, "dpkg-deb", "--extract", deb, dir); err != nil {
-			return err
-		}
-	}
-	if err := wrapMariaDB(dir); err != nil {
-		return err
-	}
-	return os.RemoveAll(work)
+	return wrapMariaDB(dir)
 }
 
-// downloadMariaDB fetches the server and the packages it needs that the system lacks.
-func downloadMariaDB(ctx context.Context, work, log string) (packages []string, err error) {
+// download fetches some packages, and those they need that the system lacks.
+func download(ctx context.Context, work, log string, names []string) (packages []string, err error) {
 	for _, name := range []string{"lists/partial", "archives/partial"} {
 		if err := os.MkdirAll(filepath.Join(work, name), 0o755); err != nil {
 			return nil, err
@@ -66,10 +56,9 @@ func downloadMariaDB(ctx context.Context, work, log string) (packages []string, 
 	if err := os.WriteFile(config, fmt.Appendf(nil, aptConfig, work), 0o644); err != nil {
 		return nil, err
 	}
-	// One unreachable source fails the update, and need not be the one with MariaDB.
+	// One unreachable source fails the update, and need not be the one with the packages.
 	updateErr := run(ctx, log, "apt-get", "-c", config, "update")
-	err = run(ctx, log, "apt-get", "-c", config, "install", "--yes", "--download-only", "--reinstall",
-		"--no-install-recommends", "mariadb-server-core", "mariadb-client-core")
+	err = run(ctx, log, "apt-get", append([]string{"-c", config, "install", "--yes", "--download-only", "--reinstall", "--no-install-recommends"}, names...)...)
 	if err != nil {
 		return nil, errors.Join(updateErr, err)
 	}

@@ -53,6 +53,12 @@ var kinds = []kind{
 	{"coordinator-ack-lost", Roles, coordinators, middle, on(coordinator, loseAck)},
 	{"coordinator-twice", either, coordinators, middle, coordinatorTwice},
 
+	{"gateway-killed", Roles, coordinators, middle, on(gateway, kill)},
+	{"gateway-stopped", Roles, coordinators, middle, on(gateway, stop)},
+	{"gateway-paused", Roles, coordinators, slow, on(gateway, outliveLeases)},
+	{"gateway-cut-off", Roles, coordinators, middle, on(gateway, cutOff)},
+	{"stream-full", either, coordinators, slow, refuseMessages},
+
 	{"mysqld-killed", either, anyShard, slow, killServer},
 	{"connection-killed", either, anyShard, quick, killConnection},
 	{"connections-killed", either, anyShard, quick, killConnections},
@@ -63,6 +69,9 @@ var kinds = []kind{
 	{"prepare-reply-lost", either, xaShard, quick, loseReply("XA PREPARE")},
 	{"outside-writer", either, xaShard, quick, writeFromOutside},
 	{"ddl", either, anyShard, middle, alterSchema},
+	{"table-held", either, anyShard, middle, holdTable},
+	{"ddl-under-hold", either, anyShard, middle, alterUnderHold},
+	{"reparent", either, anyShard, slowest, switchToReplica},
 
 	{"failover-listed", either, anyShard, slowest, failover{listed: true}.inject},
 	{"failover-same-address", either, anyShard, slowest, failover{}.inject},
