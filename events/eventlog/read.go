@@ -12,7 +12,7 @@ import (
 	"github.com/lockstep/lockstep/events"
 )
 
-// Forever, as the end of a Read, follows the log as it grows.
+// Forever is the end of a Read that follows the log as it grows.
 const Forever = math.MaxUint64
 
 const (
