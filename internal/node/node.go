@@ -99,7 +99,7 @@ func (n *Node) Run(ctx context.Context) error {
 func (n *Node) stages(link *link) [][]role {
 	var gateways, front, participants []role
 	// Participants read each message first, as their work takes longest.
-	for _, shard := range n.roles.Shards {
+	for _, shard := range slices.Compact(slices.Sorted(slices.Values(n.roles.Shards))) {
 		participants = append(participants, participant.New(n.config, shard, link.conn, link.feed, n.logger, n.metrics))
 	}
 	if n.roles.Coordinator || n.roles.Gateway {
