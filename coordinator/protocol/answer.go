@@ -70,6 +70,7 @@ func (m *Machine) Leave() {
 	m.answerWaiting(func(e *entry) (Answer, bool) {
 		return Answer{Outcome: pending(e.Transaction.ID, &events.Error{Code: events.CodeUnavailable, Message: "the coordinator is stopping"})}, true
 	})
+	m.answerUndone(0)
 	m.queue.waiting = nil
 	m.flushReleases()
 }

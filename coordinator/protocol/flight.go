@@ -124,7 +124,7 @@ func (m *Machine) aborted(f *flight, cause events.Event) {
 	isolating := slices.ContainsFunc(f.group.Plan, func(x events.Exclusion) bool { return x.Fate == events.FateIsolated })
 	again := m.finish(f)
 	if f.lane == events.SessionLane {
-		m.sessionAborted(f.group, again, cause)
+		m.sessionAborted(f, again, cause)
 		again = nil
 	}
 	for _, e := range again {

@@ -110,6 +110,7 @@ type Machine struct {
 	// readers wait for the Snapshot that is on its way to the log, if snapping.
 	readers  []events.Key
 	snapping bool
+	undoing  []undoing
 }
 
 // New makes a coordinator.
@@ -210,6 +211,7 @@ func (m *Machine) Tick(now time.Time) {
 	m.now = now
 	m.pulse.Tick(now)
 	m.sweep()
+	m.answerUndone(applyPatience)
 	if !m.CaughtUp() {
 		return
 	}

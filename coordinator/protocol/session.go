@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
-	"github.com/lockstep/lockstep/projector"
 )
 
 // applyPatience is how long an interactive caller waits for a shard to apply a commit that is decided.
@@ -36,7 +35,8 @@ func aborted(id, why string) events.Outcome {
 // sessionAborted has the abort written to the home shard, as a caller that
 // heard nothing can only ask for the id. Every coordinator does, since the
 // group's owner may be gone.
-func (m *Machine) sessionAborted(g *projector.Group, again []*entry, cause events.Event) {
+func (m *Machine) sessionAborted(f *flight, again []*entry, cause events.Event) {
+	g := f.group
 	if len(g.Plan) > 0 {
 		return // the id has a row
 	}
@@ -45,7 +45,7 @@ func (m *Machine) sessionAborted(g *projector.Group, again []*entry, cause event
 		why = d.Reason
 	}
 	for _, e := range again {
-		m.answer(e, Answer{Outcome: aborted(txn.ID, why), Private: true})
+		m.answerAborted(f, e, why)
 	}
 	m.Submit(m.now, &Request{Transaction: txn, Shards: []string{txn.Home}, Interactive: true, Abort: RolledBack(why)})
 }

@@ -11,8 +11,11 @@ import (
 	"github.com/lockstep/lockstep/internal/binlog"
 )
 
-// maxShown bounds a value in a conflict's evidence.
-const maxShown = 200
+// These bound a value and a row in a conflict's evidence, which goes into the log.
+const (
+	maxShown    = 200
+	maxRowShown = 8000
+)
 
 type column struct {
 	name, quoted, dataType, charset string

@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/participant/catalog"
 	"github.com/lockstep/lockstep/participant/shard"
+	"github.com/lockstep/lockstep/participant/wire"
 )
 
 const (
@@ -94,12 +95,19 @@ func (p *Probe) Query(sql string) ([][][]events.Value, error) {
 		return p.connection.Query(sql)
 	}
 	results, err := p.connection.Query(p.questions + ";" + sql)
-	if p.questions = ""; len(results) < 2 || len(results[1]) == 0 {
-		p.Obstacle = "the server does not say where its binlog ends; it needs log_bin, and the account REPLICATION CLIENT"
+	if p.questions = ""; len(results) < 2 {
+		if wire.Errno(err) == 0 {
+			return nil, err
+		}
+		p.Obstacle = "the binlog cannot be read: " + err.Error()
+		return p.connection.Query(sql)
+	}
+	if len(results[1]) == 0 {
+		p.Obstacle = "the binlog is off"
 	} else if settings, status := results[0][0], results[1][0]; p.accepts(settings[1:], status[2].Text, status[3].Text) {
 		p.Place = formatPlace(settings[0].Text, status[1].Text, status[0].Text)
 	}
-	return results[min(2, len(results)):], err
+	return results[2:], err
 }
 
 var needed = [...]struct{ name, value string }{

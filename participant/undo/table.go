@@ -3,6 +3,7 @@ package undo
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -122,5 +123,5 @@ func (t *table) show(r row) string {
 	for i, c := range t.columns {
 		cells[i] = c.name + "=" + c.show(r[c.at])
 	}
-	return "(" + strings.Join(cells, ", ") + ")"
+	return fmt.Sprintf("(%.*s)", maxRowShown, strings.Join(cells, ", "))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/testenv"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 )
@@ -45,14 +46,27 @@ func (r *rig) aside(statements ...string) <-chan string {
 	return answer
 }
 
+// interact changes a row of t, deletes another, and counts on shard b.
+func (r *rig) interact(id string) error {
+	_, err := r.session("SET transaction_mode = 'onephase'", "BEGIN", "SET lockstep_transaction_id = '"+id+"'",
+		update, remove, "UPDATE b.counter SET n = n + 1 WHERE id = 1", "COMMIT")
+	return err
+}
+
+func TestASessionHearsOfAnUndoConflict(t *testing.T) {
+	t.Parallel()
+	r := open(t, mysqld.Shared(t), testenv.Options{Gateway: true})
+	h := r.haltWith(plain, r.interact)
+	r.exec("a", "UPDATE t SET v = 99 WHERE id = 1")
+	h.fail()
+	assert.Regexp(t, `Error 1180.*now: \(id=1, v=99`, <-h.done)
+	assert.Equal(t, events.CodeUndoConflict, r.statusUntil(h.id, "v=99").Error.Code)
+}
+
 func TestNoSessionSeesAnActiveCommit(t *testing.T) {
 	t.Parallel()
 	r := open(t, mysqld.Shared(t), testenv.Options{Gateway: true})
-	h := r.haltWith(plain, func(id string) error {
-		_, err := r.session("SET transaction_mode = 'onephase'", "BEGIN", "SET lockstep_transaction_id = '"+id+"'",
-			update, remove, "UPDATE b.counter SET n = n + 1 WHERE id = 1", "COMMIT")
-		return err
-	})
+	h := r.haltWith(plain, r.interact)
 	const sum = "SELECT SUM(v) FROM t"
 	readers := map[string]<-chan string{
 		"autocommit":      r.aside(sum),

@@ -2,7 +2,9 @@ package onephase
 
 import (
 	"fmt"
+	"log/slog"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +13,8 @@ import (
 
 	"github.com/lockstep/lockstep"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/testenv"
+	"github.com/lockstep/lockstep/testenv/mysqld"
 	"github.com/lockstep/lockstep/testenv/proxy"
 )
 
@@ -67,7 +71,9 @@ func TestAnOutsidersChangeIsNeverOverwritten(t *testing.T) {
 
 // dtm 453, 559, 306
 func TestAnInterruptedUndoHappensOnce(t *testing.T) {
-	r := openShared(t)
+	t.Parallel()
+	alerts := &counting{text: "undo round"}
+	r := open(t, mysqld.Shared(t), testenv.Options{Logger: slog.New(slog.NewTextHandler(alerts, nil))})
 	h := r.halt(plain, update, remove)
 	var faults []*proxy.Armed
 	for _, action := range []proxy.Action{proxy.Drop, proxy.Drop, proxy.Drop, proxy.Drop, proxy.LoseReply} {
@@ -80,6 +86,20 @@ func TestAnInterruptedUndoHappensOnce(t *testing.T) {
 	h.requireUndone()
 	h.finish()
 	assert.Equal(t, "11", r.text("a", "SELECT SUM(v) FROM t"))
+	assert.EqualValues(t, 1, alerts.lines.Load())
+}
+
+// counting counts the log lines that have a text.
+type counting struct {
+	text  string
+	lines atomic.Int32
+}
+
+func (c *counting) Write(line []byte) (int, error) {
+	if strings.Contains(string(line), c.text) {
+		c.lines.Add(1)
+	}
+	return len(line), nil
 }
 
 func TestAnUndoNamesItsBlocker(t *testing.T) {
