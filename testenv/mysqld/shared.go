@@ -33,7 +33,7 @@ func Shared(t testing.TB) *Server {
 // Main runs the tests, closes the Shared server and exits:
 //
 //	func TestMain(m *testing.M) { mysqld.Main(m) }
-func Main(m *testing.M) {
+func Main(m interface{ Run() int }) {
 	code := m.Run()
 	if s := sharedServer.Load(); s != nil {
 		if err := s.Close(); err != nil {
