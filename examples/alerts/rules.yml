@@ -13,6 +13,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Shard {{ $labels.shard }} is not serving. lockstep status says why.
+      - alert: LockstepNoCoordinator
+        expr: max by (job) (lockstep_coordinator_up) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No coordinator answers, so nothing commits. Start one.
       - alert: LockstepTransactionStuck
         expr: max by (job) (lockstep_unresolved_oldest_seconds) > 60
         for: 1m

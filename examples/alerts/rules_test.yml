@@ -161,3 +161,14 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No projector is scraped, so most of these alerts cannot fire.
+  - interval: 1m
+    input_series:
+      - {series: 'lockstep_coordinator_up', values: 1x10 0x20}
+    alert_rule_test:
+      - {alertname: LockstepNoCoordinator, eval_time: 9m}
+      - alertname: LockstepNoCoordinator
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No coordinator answers, so nothing commits. Start one.

@@ -122,6 +122,27 @@ func TestANewProjectorReachesTheSameStateFromAnyCheckpoint(t *testing.T) {
 	}
 }
 
+func TestStatementsComeWithWhatTheyDid(t *testing.T) {
+	l := logtest.New(t)
+	l.Interactive("tx", "DELETE FROM t")
+	g := l.State.Group(l.Add(&events.Group{Lane: events.MainLane, Transactions: []events.Transaction{{ID: "in", Home: "a", Statements: []events.Statement{
+		{Shard: "a"}, {Shard: "b", Args: []events.Value{{Kind: events.KindInsertID, Text: "0"}}},
+	}}}}))
+	vote := l.Vote(g, "a")
+	vote.Reports[0].Results[0].LastInsertID = 42
+	l.Add(vote)
+	l.Commit(g)
+	var got []follow.Transaction
+	for batch, err := range follow.Commits(t.Context(), l.Conn, l.Name, follow.Cursor{}) {
+		if got = append(got, must(batch, err).Transactions...); len(got) == 2 {
+			break
+		}
+	}
+	last := got[0].Statements[1]
+	require.Equal(t, []any{"b", "DELETE FROM t", uint64(1)}, []any{last.Shard, last.SQL, last.Result.RowsAffected})
+	require.Equal(t, int64(42), must(got[1].Statements[1].Args[0].Int64()))
+}
+
 func TestParseCursorRefusesOtherText(t *testing.T) {
 	for _, text := range []string{"12.0", "1-2", "1-2-3-4", "1-2-3 ", "x-y-z"} {
 		_, err := follow.ParseCursor(text)

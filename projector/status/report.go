@@ -34,13 +34,15 @@ func (s Seconds) String() string {
 type Report struct {
 	Name events.Name `json:"name"`
 	// Problems is empty when all is well.
-	Problems   []string          `json:"problems"`
-	Shards     []Shard           `json:"shards"`
-	Unresolved Unresolved        `json:"unresolved"`
-	Waits      []Wait            `json:"lock_waits"`
-	Active     events.ActiveList `json:"active"`
-	Fallbacks  []Fallback        `json:"fallbacks"`
-	Log        Log               `json:"log"`
+	Problems []string `json:"problems"`
+	// Coordinator says that one answers.
+	Coordinator bool              `json:"coordinator"`
+	Shards      []Shard           `json:"shards"`
+	Unresolved  Unresolved        `json:"unresolved"`
+	Waits       []Wait            `json:"lock_waits"`
+	Active      events.ActiveList `json:"active"`
+	Fallbacks   []Fallback        `json:"fallbacks"`
+	Log         Log               `json:"log"`
 }
 
 // Shard is the state of a shard.
@@ -111,10 +113,12 @@ type Log struct {
 // Report describes the cluster. It lists the transactions that are failed, or open for at least minAge.
 func (w *Watch) Report(ctx context.Context, minAge time.Duration, values readable.Values) *Report {
 	extent, err := w.feed.Log.Extent(ctx)
+	// A request without an id is refused at once, and at no cost to the shards.
+	answered := w.request(ctx, w.feed.Log.Name.Status(), nil) != nil
 	s := w.see(values)
 	defer w.mu.Unlock()
 	r := &Report{
-		Name: w.feed.Log.Name, Unresolved: s.unresolved(minAge), Active: s.state.Active(),
+		Name: w.feed.Log.Name, Coordinator: answered, Unresolved: s.unresolved(minAge), Active: s.state.Active(),
 		Shards: []Shard{}, Waits: []Wait{}, Fallbacks: append([]Fallback{}, w.fallbacks...),
 		Log: Log{First: extent.First, Last: extent.Last, Bytes: extent.Bytes, Unread: extent.Last - min(extent.Last, s.state.Seq)},
 	}
@@ -148,6 +152,7 @@ func (r *Report) problems(needed uint64) []string {
 				"shard %s has held %s for %s; `lockstep tables allow` releases it", shard.Name, b.scope(), b.Age)
 		}
 	}
+	add(!r.Coordinator, "no coordinator answers")
 	add(r.Unresolved.Failed > 0, "failed transactions: %d; see `lockstep resolve`", r.Unresolved.Failed)
 	add(r.Unresolved.Oldest > Seconds(overdueTransaction.Seconds()), "a transaction has been open for %s", r.Unresolved.Oldest)
 	add(r.Log.Error != "", "the log does not answer: %s", r.Log.Error)

@@ -41,17 +41,19 @@ func TestAReportSaysWhatIsStuckAndWhy(t *testing.T) {
 	l.Commit(failed)
 	l.Apply(failed, "a")
 	l.Add(&events.Failed{Shard: "b", Epoch: l.State.Shard("b").Epoch, GTID: failed.GTID(), Code: events.CodeReplayMismatch, Evidence: "secret\x1b[2J\n"})
+	l.Add(&events.Barrier{Shard: "a", Tables: []string{"t"}, Mode: events.Hold})
 	waiting := l.Open(1, "DELETE FROM t")
 	l.Add(l.State.Snapshot())
 	l.Beat(events.Beat{Shard: "a", Health: events.Serving, Primary: "db-a:3306", Waits: []events.Wait{{Waiter: waiting.Party(), Outsider: "MySQL connection 9"}}})
 
 	r := report(t, l, 0, true)
-	require.Equal(t, []string{"shard b is failed: replay_mismatch", "failed transactions: 1; see `lockstep resolve`"}, r.Problems)
+	require.Equal(t, []string{"shard b is failed: replay_mismatch", "no coordinator answers", "failed transactions: 1; see `lockstep resolve`"}, r.Problems)
 	require.Equal(t, []any{"db-a:3306", 0, 1}, []any{r.Shards[0].Primary, r.Shards[0].Behind, r.Shards[1].Behind})
 	require.Equal(t, []status.Part{{"a", "applied"}, {"b", "failed"}}, r.Unresolved.List[0].Parts)
 	require.Equal(t, "on shard a it waits for a lock held by MySQL connection 9; shard b is failed: replay_mismatch", r.Unresolved.List[1].Blocker)
 	require.Equal(t, "transaction t2", r.Waits[0].Waiter)
 	require.Equal(t, l.State.Active(), r.Active)
+	require.Equal(t, []any{events.Hold, "t"}, []any{r.Shards[0].Barriers[0].Kind, r.Shards[0].Barriers[0].Table})
 
 	txn := transaction(t, l, "t1", true)
 	require.Equal(t, events.StateFailed, txn.State)
@@ -68,6 +70,15 @@ func TestAReportSaysWhatIsStuckAndWhy(t *testing.T) {
 	shown, err := json.Marshal([]any{r, transaction(t, l, "t1", false)})
 	require.NoError(t, err)
 	require.NotContains(t, string(shown), "secret")
+}
+
+func TestAnInteractiveTransactionShowsItsRedo(t *testing.T) {
+	l := logtest.New(t)
+	l.Interactive("tx", "DELETE FROM t WHERE id = 7")
+	serve(l)
+	txn := transaction(t, l, "tx", false)
+	require.Equal(t, []status.Statement{{Shard: "a", SQL: "DELETE FROM t WHERE id = ?"}, {Shard: "b", SQL: "DELETE FROM t WHERE id = ?"}}, txn.Statements)
+	require.Equal(t, "shard a has yet to apply it; shard b has yet to apply it", txn.Blocker)
 }
 
 func fill(l *logtest.Log, groups, size int) {

@@ -71,9 +71,10 @@ func (t *Transaction) read(ctx context.Context, log *eventlog.Log, where place, 
 	for _, st := range g.Spec.Transactions[where.intent].Statements {
 		t.addStatement(st.Shard, st.SQL, st.Args, values)
 	}
+	ended := map[events.State]string{events.StateCommitted: "applied", events.StateAborted: "aborted"}[t.State]
 	for _, part := range g.Parts {
-		if where.trail == nil && t.State != events.StateFailed && g.Touches(where.intent, part.Shard) {
-			t.Parts = append(t.Parts, Part{part.Shard, "applied"})
+		if where.trail == nil && ended != "" && g.Touches(where.intent, part.Shard) {
+			t.Parts = append(t.Parts, Part{part.Shard, ended})
 		}
 		for step, err := range events.Steps(redoOf(records, part.Shard)) {
 			if err != nil {

@@ -27,7 +27,7 @@ type Open struct {
 	Blocker string `json:"blocker,omitempty"`
 }
 
-// Part is a transaction's state on one shard: running, voted, prepared, stalled, committing, applied or failed.
+// Part is a transaction's state on one shard: running, voted, prepared, stalled, committing, applied, aborted or failed.
 type Part struct {
 	Shard string `json:"shard"`
 	State string `json:"state"`

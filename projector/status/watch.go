@@ -94,11 +94,15 @@ func (w *Watch) Ready() bool {
 	return w.state.Seq >= w.feed.Head
 }
 
-func (w *Watch) heardAll() bool {
+// heardAll reports whether each shard has been heard, or has had a full events.Silence to be.
+func (w *Watch) heardAll(began time.Time) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := time.Now()
-	return !slices.ContainsFunc(w.allShards(), func(s events.ShardState) bool { return w.pulse.Latest(now, s).Health == events.Unheard })
+	return !slices.ContainsFunc(w.allShards(), func(s events.ShardState) bool {
+		health := w.pulse.Latest(now, s).Health
+		return health == events.Unheard || health == events.Silent && now.Sub(began) < events.Silence
+	})
 }
 
 // Look needs no projector: it folds the log from its latest checkpoint, waits
@@ -118,8 +122,9 @@ func Look[T any](ctx context.Context, conn *nats.Conn, name events.Name, shards 
 	defer func() { stop(); _ = work.Wait() }() // they end with ctx's error
 	work.Go(func() error { return w.Run(ctx) })
 	work.Go(func() error { return feed.Run(ctx) })
+	began := time.Now()
 	w.LookBack(ctx)
-	for !w.Ready() || !w.heardAll() {
+	for !w.Ready() || !w.heardAll(began) {
 		select {
 		case <-ctx.Done():
 			return answer, context.Cause(ctx)

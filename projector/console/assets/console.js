@@ -13,7 +13,7 @@ const get = async (path) => (await api(path)).json();
 function showHeader({ name, user, problems }) {
   document.title = `${problems.length ? "(!) " : ""}${name} · Lockstep`;
   show("health", badge(problems.length ? "needs attention" : "healthy"));
-  show("user", `${user.name}${user.admin ? " (admin)" : ""} on ${name}`);
+  show("user", `${user.name} on ${name}${user.admin ? "" : ", read only"}`);
   show("problems", problems.map((problem) => html("p", {}, problem)));
 }
 

@@ -92,6 +92,19 @@ func (l *Log) Commit(g *projector.Group) {
 	l.Add(&events.Decision{Round: g.Round, Verdict: events.Commit})
 }
 
+// Interactive commits a transaction that ran one statement on each shard. Its redo logs come in two pieces.
+func (l *Log) Interactive(id, sql string) {
+	g := l.State.Group(l.Add(&events.Group{Lane: events.SessionLane, Shards: Shards, Transactions: []events.Transaction{{ID: id, Home: "a"}}}))
+	redo := string(events.AppendStep(nil, &events.Step{Query: events.Query{SQL: sql}, Counts: events.Counts{Matched: 1}}))
+	for _, shard := range Shards {
+		vote := l.Vote(g, shard)
+		vote.Redo = redo[5:]
+		l.Add(&events.Redo{Shard: shard, Epoch: vote.Epoch, Round: g.Round, Data: redo[:5]})
+		l.Add(vote)
+	}
+	l.Commit(g)
+}
+
 // Apply logs that shards have applied a group, and releases it once all have.
 func (l *Log) Apply(g *projector.Group, shards ...string) {
 	for _, shard := range shards {
