@@ -33,6 +33,10 @@ func (o *oracle) told(outcome events.Outcome) {
 	// Whatever the caller reads next must show it.
 	o.checkApplied(end.commit, end.Transaction.Home, TrueAnswer)
 	if end.Runs() {
+		o.acknowledge(events.Branch{Round: end.group.Round})
+		for _, shard := range end.group.Spec.Shards {
+			o.checkApplied(end.commit, shard, TrueAnswer)
+		}
 		for _, st := range end.Transaction.Statements {
 			o.checkApplied(end.commit, st.Shard, TrueAnswer)
 		}

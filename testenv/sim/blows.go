@@ -97,6 +97,10 @@ func restart(c *cluster, s *shard) bool {
 
 // promote leaves the old primary running for a while, with its connections.
 func promote(c *cluster, s *shard) bool {
+	defer func() { s.primary.id++ }()
+	if s.semiSync {
+		return restart(c, s)
+	}
 	old := c.replace(s, c.rand.IntN(5))
 	c.after(c.outage(), old.halt)
 	// It may commit more than the replica will ever have.
@@ -114,6 +118,6 @@ func restore(c *cluster, s *shard) bool {
 func (c *cluster) replace(s *shard, lacking int) (old *server) {
 	old = s.primary
 	s.primary = newServer(c, s, old.binlog[:max(len(old.binlog)-lacking, 0)])
-	s.primary.downUntil = c.now + c.outage()
+	s.primary.id, s.primary.downUntil = old.id, c.now+c.outage()
 	return old
 }

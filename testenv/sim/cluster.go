@@ -28,6 +28,9 @@ type cluster struct {
 	processes []*process
 	lives     int
 	requests  []*request
+	talks     []*dialogue
+	// keepsReadLocks says that XA PREPARE does, as at SERIALIZABLE. Only snapshots rely on it.
+	keepsReadLocks bool
 }
 
 // shard is a name and the server that answers to it.
@@ -37,6 +40,9 @@ type shard struct {
 	primary *server
 	// rewound says that a primary has been replaced by one that lacked something.
 	rewound bool
+	// semiSync says that a replica has each commit first.
+	semiSync bool
+	directs  []events.Branch
 }
 
 func newCluster(w *world) *cluster {
@@ -48,7 +54,7 @@ func newCluster(w *world) *cluster {
 func (c *cluster) start() {
 	c.planStorm()
 	for _, name := range shardNames {
-		s := &shard{name: name, xa: c.oneIn(3)}
+		s := &shard{name: name, xa: c.oneIn(3), semiSync: c.oneIn(4)}
 		s.primary = newServer(c, s, nil)
 		c.shards = append(c.shards, s)
 		c.tracef(name, "XA: %t", s.xa)
@@ -109,6 +115,11 @@ func (c *cluster) unfinished() string {
 	for _, r := range c.requests {
 		if !r.answered {
 			return r.Transaction.ID + " has no outcome"
+		}
+	}
+	for _, d := range c.talks {
+		if !d.ended() {
+			return d.txn.ID + " has not ended"
 		}
 	}
 	if open := c.oracle.state.Groups(); len(open) > 0 {

@@ -10,8 +10,9 @@ import (
 // coordinator does what package coordinator does.
 type coordinator struct {
 	*process
-	machine *protocol.Machine
-	leaving bool
+	machine   *protocol.Machine
+	leaving   bool
+	dialogues []*dialogue
 }
 
 func newCoordinator(p *process, origin *events.Origin) role {
@@ -28,6 +29,7 @@ func newCoordinator(p *process, origin *events.Origin) role {
 
 func (c *coordinator) read(m *events.Message) { c.machine.Read(c.time(), m); c.act() }
 func (c *coordinator) hear(b *events.Beat)    { c.machine.Hear(c.time(), b); c.act() }
+func (c *coordinator) offered(v *events.Vote) { c.machine.Offered(c.time(), v); c.act() }
 func (c *coordinator) leave()                 { c.leaving = true; c.machine.Leave(); c.act() }
 func (c *coordinator) exit()                  {}
 
@@ -38,10 +40,11 @@ func (c *coordinator) submit(r protocol.Request) {
 	}
 }
 
-// status answers from the log, or else from the home row.
+// status answers from the log, or else from the home row, which a shard withholds while it may be undone.
 func (c *coordinator) status(txn *events.Transaction) {
 	outcome, known := c.machine.Knows(txn.ID)
-	if stored := c.shard(txn.Home).primary.outcomes[txn.ID]; stored != nil && (!known || outcome.State == events.StatePending) {
+	if stored := c.shard(txn.Home).primary.outcomes[txn.ID]; stored != nil && c.oracle.committed[stored.Round.GTID] != nil &&
+		(!known || outcome.State == events.StatePending) {
 		outcome, known = c.machine.Settle(txn.ID, stored), true
 	}
 	if known {
@@ -58,10 +61,20 @@ func (c *coordinator) act() {
 		if len(a.Callers) == 0 {
 			c.took(publishedUnasked, c.name)
 		}
-		c.oracle.told(a.Outcome)
+		// A rollback comes before its home row, and a late commit before its rows.
+		if !a.Unapplied && (!a.Private || a.Outcome.State != events.StateAborted) {
+			c.oracle.told(a.Outcome)
+		}
 		for _, caller := range a.Callers {
-			c.reply(caller, a)
+			if caller.Local != 0 {
+				d := c.dialogues[caller.Local-1]
+				d.answer = &a
+				d.news.ring()
+			} else if caller.Reply != "" {
+				c.reply(caller, a)
+			}
 		}
 	}
+	c.wake(&effects)
 	c.append(effects.Append)
 }

@@ -5,32 +5,52 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/projector"
 )
 
 // disk is what outlives a server's restart.
 type disk struct {
 	rows         table
 	outcomes     map[string]*events.Stored
-	markers      map[events.Position]int
+	markers      map[events.Position]marker
 	branches     []*change
 	epoch, floor events.Position
-	// applied is for the oracle: it has each marker that there ever was.
-	applied map[events.Position]bool
+	mark         uint64
+	// These are for the oracle: each commit that there ever was, and the last to write each row.
+	applied map[events.Branch]bool
+	authors [accounts]*change
+}
+
+// marker has what the binlog would give an undo.
+type marker struct {
+	*change
+	before table
+	undone bool
 }
 
 // write is one entry of a server's binlog. A replica or a backup has the first so many.
 type write func(*disk)
 
-// change is what a round's transaction writes.
+// change is what a transaction writes.
 type change struct {
-	round    events.Round
-	rows     map[int]row
-	outcomes map[string]*events.Stored
-	marker   bool
+	branch events.Branch
+	// round is zero for a direct commit.
+	round            events.Round
+	rows             map[int]row
+	outcomes         map[string]*events.Stored
+	marker, onePhase bool
+}
+
+func newChange(branch events.Branch) *change {
+	return &change{branch: branch, rows: map[int]row{}, outcomes: map[string]*events.Stored{}}
+}
+
+func (c *change) setRound(attempt projector.Attempt, wrote bool) {
+	c.round, c.marker, c.onePhase = attempt.Round, wrote, attempt.Spec.OnePhase
 }
 
 func newDisk(binlog []write) *disk {
-	d := &disk{rows: newTable(), outcomes: map[string]*events.Stored{}, markers: map[events.Position]int{}, applied: map[events.Position]bool{}}
+	d := &disk{rows: newTable(), outcomes: map[string]*events.Stored{}, markers: map[events.Position]marker{}, applied: map[events.Branch]bool{}}
 	for _, w := range binlog {
 		w(d)
 	}
@@ -45,11 +65,24 @@ func (c *change) forget(d *disk) {
 
 func (c *change) commit(d *disk) {
 	c.forget(d)
+	if c.marker {
+		d.markers[c.round.GTID], d.applied[events.Branch{Round: c.round}] = marker{change: c, before: d.rows}, true
+	} else if c.round.GTID == 0 {
+		d.applied[c.branch] = true
+	}
 	for key, r := range c.rows {
-		d.rows[key] = r
+		d.rows[key], d.authors[key] = r, c
 	}
 	maps.Copy(d.outcomes, c.outcomes)
-	if c.marker {
-		d.markers[c.round.GTID], d.applied[c.round.GTID] = c.round.N, true
+}
+
+func (m marker) undo(d *disk) {
+	for key := range m.rows {
+		d.rows[key], d.authors[key] = m.before[key], nil
 	}
+	for id := range m.outcomes {
+		delete(d.outcomes, id)
+	}
+	m.undone = true
+	d.markers[m.round.GTID] = m
 }

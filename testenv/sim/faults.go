@@ -6,6 +6,7 @@ import "time"
 // can keep another from doing harm.
 type storm struct {
 	until time.Duration
+	calm  bool
 	// odds has, for each mishap, one in how many chances it takes; zero is never.
 	odds []int
 	// blows fall at one step in blowOdds, until none is left.
@@ -28,6 +29,10 @@ var (
 	networkSlow          = mishap("a packet is slow", 50)
 	beatLost             = mishap("a heartbeat is lost", 5)
 	beatLate             = mishap("a heartbeat is late", 10)
+	offerLost            = mishap("an offer is lost", 6)
+	offerLate            = mishap("an offer is late", 6)
+	cannotUndo           = mishap("a shard cannot commit in one phase", 5)
+	frameLost            = mishap("a gateway's frame or its answer is lost", 20)
 	answerLost           = mishap("an answer is lost", 5)
 	newsLate             = mishap("the end of a round is heard late", 8)
 	holderDies           = mishap("a connection dies while a rival waits for its lock", 2)

@@ -179,9 +179,27 @@ func (p *process) publish(sent *events.Beat) {
 			continue
 		}
 		delay := p.latency()
-		if p.strikes(beatLate, listener.name) {
+		if p.storm.calm {
+			delay = ms // so that none overtakes another
+		} else if p.strikes(beatLate, listener.name) {
 			delay += p.outage()
 		}
 		listener.later(delay, func() { listener.role.hear(beat) })
+	}
+}
+
+// offer sends a one-phase vote to everyone. It too may be lost or late.
+func (p *process) offer(sent *events.Vote) {
+	vote := *sent
+	p.tracef(p.name, "offers on %s", vote.Round)
+	p.oracle.spoke(&vote)
+	for _, listener := range p.processes {
+		delay := p.latency()
+		if p.strikes(offerLate, listener.name) {
+			delay += p.outage()
+		}
+		if !p.strikes(offerLost, listener.name) {
+			listener.later(delay, func() { listener.role.offered(&vote) })
+		}
 	}
 }

@@ -17,21 +17,28 @@ type oracle struct {
 	// behind is a fold that waits at the latest checkpoint, to compare with it.
 	behind *projector.State
 	groups int
-	// lastVote has the position of each group's latest vote.
-	lastVote  map[events.Position]events.Position
+	clock  int
+	// speakers has the shards that have voted on each round, and lastVote when the last did.
+	speakers map[events.Round][]string
+	lastVote map[events.Round]int
+	// applied has the shards on which each round has been durable.
+	applied   map[events.Round][]string
 	committed map[events.Position]*commit
 	ends      map[string]end
 	// overran has the intents that ran out of time on some shard.
 	overran map[*events.Transaction]bool
-	steps   []step
+	// hindered has those that did so through an outsider or a fault.
+	hindered map[string]bool
+	steps    []step
+
+	// effects has the interactive transactions that committed.
+	effects      map[*dialogue]events.Branch
+	acknowledged map[events.Branch]int
+	sights       []sight
 }
 
 // commit is a round that the log commits.
-type commit struct {
-	group *projector.Group
-	// applied has the shards on which it has been durable.
-	applied []string
-}
+type commit struct{ group *projector.Group }
 
 // end is where an id got its outcome.
 type end struct {
@@ -42,8 +49,10 @@ type end struct {
 func newOracle(c *cluster) *oracle {
 	return &oracle{
 		c: c, state: projector.Restore(&events.Origin{}), behind: projector.Restore(&events.Origin{}),
-		lastVote: map[events.Position]events.Position{}, committed: map[events.Position]*commit{}, ends: map[string]end{},
-		overran: map[*events.Transaction]bool{},
+		lastVote: map[events.Round]int{}, committed: map[events.Position]*commit{}, ends: map[string]end{},
+		overran: map[*events.Transaction]bool{}, hindered: map[string]bool{},
+		speakers: map[events.Round][]string{}, applied: map[events.Round][]string{},
+		effects: map[*dialogue]events.Branch{}, acknowledged: map[events.Branch]int{},
 	}
 }
 
@@ -65,7 +74,7 @@ func (o *oracle) changed(c projector.Change) {
 	case *events.Group:
 		o.groups++
 	case *events.Vote:
-		o.lastVote[e.Round.GTID] = c.Record.Position
+		o.spoke(e)
 		if r := projector.ReportOf(e, 0); r != nil && r.Failure != nil && r.Failure.Code == events.CodeTimeout {
 			o.overran[&c.Group.Spec.Transactions[0]] = true
 		}
@@ -93,7 +102,7 @@ func (o *oracle) decided(c projector.Change, d *events.Decision) {
 	if c.Kind == projector.Aborted {
 		return
 	}
-	o.steps = append(o.steps, step{at: o.lastVote[g.GTID()], attempt: g.Attempt, commits: c.Kind == projector.Committed})
+	o.steps = append(o.steps, step{at: o.lastVote[d.Round], attempt: g.Attempt, commits: c.Kind == projector.Committed})
 	if c.Kind == projector.Committed {
 		o.commit(g)
 	}
@@ -102,6 +111,10 @@ func (o *oracle) decided(c projector.Change, d *events.Decision) {
 func (o *oracle) commit(g *projector.Group) {
 	commit := &commit{group: g}
 	o.committed[g.GTID()] = commit
+	if g.Spec.Lane == events.SessionLane {
+		o.c.took(sessionCommitted, "log")
+		o.tookEffect(o.c.dialogue(g.Spec.Transactions[0].Digest), events.Branch{Round: g.Round})
+	}
 	for m := range g.Members() {
 		if !m.Ends() {
 			continue
@@ -116,26 +129,40 @@ func (o *oracle) commit(g *projector.Group) {
 // committing is told of each commit on a server, just before it.
 func (o *oracle) committing(s *server, c *change) {
 	switch commit := o.committed[c.round.GTID]; {
+	case c.round.GTID == 0:
+		o.committingDirectly(s, c)
+	case s.applied[events.Branch{Round: c.round}]:
+		o.c.violate(Atomic, "shard %s commits round %s twice", s.shard.name, c.round)
+	case commit == nil && c.onePhase:
+		o.c.took(committedEarly, s.shard.name)
 	case commit == nil || commit.group.Round != c.round:
 		o.c.violate(LogDecides, "shard %s commits round %s, which the log does not", s.shard.name, c.round)
-	case s.applied[c.round.GTID]:
-		o.c.violate(Atomic, "shard %s commits round %s twice", s.shard.name, c.round)
-	default:
-		commit.applied = append(commit.applied, s.shard.name)
+	}
+	o.applied[c.round] = append(o.applied[c.round], s.shard.name)
+}
+
+// undoing is told of each undo on a server, just before it.
+func (o *oracle) undoing(s *server, m marker) {
+	o.c.took(undone, s.shard.name)
+	if m.undone {
+		o.c.violate(Atomic, "shard %s undoes round %s twice", s.shard.name, m.round)
+	} else if o.committed[m.round.GTID] != nil || o.state.Group(m.round.GTID) != nil {
+		o.c.violate(LogDecides, "shard %s undoes round %s, which the log has not aborted", s.shard.name, m.round)
 	}
 }
 
 func (o *oracle) checkApplied(c *commit, shard string, promise Invariant) {
-	if c.group.Part(shard).Vote.Wrote && !slices.Contains(c.applied, shard) {
+	if c.group.Part(shard).Vote.Wrote && !slices.Contains(o.applied[c.group.Round], shard) {
 		o.c.violate(promise, "round %s is said to be applied, but shard %s has not committed it", c.group.Round, shard)
 	}
 }
 
-// failed allows for the two losses that the design cannot heal: of a commit
-// that used XA, and of more than the log still has.
+// failed allows for the losses that the design cannot heal: of a commit that
+// used XA or was direct, and of more than the log still has.
 func (o *oracle) failed(f *events.Failed) {
 	s := o.c.shard(f.Shard)
-	if !s.rewound || f.Code != events.CodeDataLost || !s.xa && !strings.Contains(f.Evidence, events.ErrHole.Error()) {
+	if !s.rewound || f.Code != events.CodeDataLost || !s.xa && o.state.Shard(f.Shard).Direct == nil &&
+		!strings.Contains(f.Evidence, events.ErrHole.Error()) {
 		o.falseAlarm(f.Shard, f.Evidence)
 	}
 	o.c.took(failedWithCause, f.Shard)

@@ -30,9 +30,11 @@ type tenure struct {
 	anchor  *connection
 	epoch   events.Position
 
-	sessions []*connection
-	rounds   []*round
-	watching bool
+	sessions          []*connection
+	rounds            []*round
+	open              []*session
+	asks              map[protocol.Ticket]*bell
+	serving, watching bool
 }
 
 func newParticipant(p *process, s *shard, origin *events.Origin) role {
@@ -47,6 +49,7 @@ func newParticipant(p *process, s *shard, origin *events.Origin) role {
 
 func (p *participant) read(m *events.Message) { p.machine.Read(p.time(), m); p.act() }
 func (p *participant) hear(b *events.Beat)    { p.machine.Hear(p.time(), b); p.act() }
+func (p *participant) offered(v *events.Vote) { p.machine.Offered(p.time(), v); p.act() }
 func (p *participant) leave()                 { p.machine.Leave(); p.act() }
 
 func (p *participant) exit() {
@@ -61,6 +64,12 @@ func (p *participant) act() {
 		p.oracle.heard(effects.Beat)
 		p.publish(effects.Beat)
 	}
+	for _, vote := range effects.Offers {
+		p.offer(vote)
+	}
+	for _, ticket := range effects.Granted {
+		p.tenure.asks[ticket].ring()
+	}
 	p.append(effects.Append)
 	for _, job := range effects.Jobs {
 		p.start(job)
@@ -69,7 +78,7 @@ func (p *participant) act() {
 
 func (p *participant) start(job protocol.Job) {
 	if job.Kind == protocol.Connect {
-		p.tenure = &tenure{participant: p, number: job.Tenure}
+		p.tenure = &tenure{participant: p, number: job.Tenure, asks: map[protocol.Ticket]*bell{}}
 	}
 	t := p.tenure
 	switch job.Kind {
@@ -78,8 +87,11 @@ func (p *participant) start(job protocol.Job) {
 	case protocol.Cancel:
 		t.round(job.Attempt.Round).cancel()
 	case protocol.Execute:
-		r := t.newRound(job.Attempt, nil)
-		t.do(job, r.execute)
+		if job.Attempt.Spec.Lane == events.SessionLane {
+			t.seal(job)
+		} else {
+			t.do(job, t.newRound(job.Attempt, nil).execute)
+		}
 	default:
 		t.do(job, func(k *task) protocol.Result { return t.perform(k, job) })
 	}
@@ -100,10 +112,15 @@ func (t *tenure) perform(k *task, job protocol.Job) (result protocol.Result) {
 	case protocol.Connect:
 		result.Err = t.connect(k)
 	case protocol.Recover:
-		r := recovery{t, k}
+		r := recovery{t, k, job.Direct}
 		result.Floor, result.Err = protocol.RecoverShard(ctx, t.shard.name, job, r, r)
+		t.serving = result.Err == nil
 	case protocol.RaiseFloor:
-		result.Err = recovery{t, k}.RaiseFloor(ctx, *job.Floor)
+		result.Err = recovery{t: t, k: k}.RaiseFloor(ctx, *job.Floor)
+	case protocol.OpenViews:
+		result.Err = t.openViews(k, job.Readers)
+	case protocol.Mark:
+		result.Err = t.mark(k, job.Direct)
 	case protocol.Ping:
 		result.Err = t.round(job.Attempt.Round).ping(k)
 	case protocol.Prepare:
@@ -183,25 +200,5 @@ func (t *tenure) watchServer() {
 			t.act()
 		}
 		return !t.dropped
-	})
-}
-
-// watchWaits reports who waits for whom, for as long as any round may wait long.
-func (t *tenure) watchWaits() {
-	if t.watching {
-		return
-	}
-	t.watching = true
-	t.every(15*ms, func() bool {
-		var waits []events.Wait
-		t.watching = false
-		for _, r := range t.rounds {
-			if r.patient && !t.dropped {
-				t.watching, waits = true, append(waits, r.waits()...)
-			}
-		}
-		t.machine.Waiting(t.number, waits)
-		t.act()
-		return t.watching
 	})
 }

@@ -33,6 +33,7 @@ func (s *share) fail(statement int, code events.Code) {
 }
 
 func (r *round) gather() {
+	r.wrote = r.redo != nil
 	for m := range r.attempt.Members() {
 		s := share{Member: m, home: m.Ends() && m.Transaction.Home == r.shard.name, report: events.Report{Intent: m.Intent}}
 		writes := false
@@ -84,7 +85,8 @@ func (r *round) play(k *task) error {
 
 func (r *round) insertOutcomes(conn *connection) error {
 	if conn.txn == nil {
-		conn.txn = r.server.begin(&change{round: r.attempt.Round, rows: map[int]row{}, outcomes: map[string]*events.Stored{}, marker: r.wrote})
+		conn.txn = r.server.begin(newChange(r.attempt.Spec.Branch(r.attempt.Round)))
+		conn.txn.setRound(r.attempt, r.wrote)
 	}
 	for i := range r.shares {
 		s := &r.shares[i]

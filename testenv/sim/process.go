@@ -14,6 +14,7 @@ var errOver = errors.New("the run is over")
 type role interface {
 	read(*events.Message)
 	hear(*events.Beat)
+	offered(*events.Vote)
 	// leave begins an orderly stop, and exit lets go of what a dead process held.
 	leave()
 	exit()
@@ -111,6 +112,25 @@ func (t *task) wake(turn int, delay time.Duration, news error) {
 			t.resume()
 		}
 	})
+}
+
+// bell wakes the task that waits for it, if one does.
+type bell struct {
+	waiter *task
+	turn   int
+}
+
+func (b *bell) wait(k *task, limit time.Duration) error {
+	if b.waiter, b.turn = k, k.turn; limit != forever {
+		k.wake(k.turn, limit, errLate)
+	}
+	return k.park()
+}
+
+func (b *bell) ring() {
+	if b.waiter != nil && b.waiter.turn == b.turn {
+		b.waiter.wake(b.turn, 0, nil)
+	}
 }
 
 func (t *task) sleep(delay time.Duration) error {

@@ -18,6 +18,8 @@ var ctx = context.Background()
 type recovery struct {
 	t *tenure
 	k *task
+	// direct is the log's latest such event.
+	direct *events.Direct
 }
 
 func (r recovery) Fence(_ context.Context, epoch, limit events.Position) (found protocol.Standing, err error) {
@@ -40,7 +42,7 @@ func (r recovery) Fence(_ context.Context, epoch, limit events.Position) (found 
 		}
 		return t.check()
 	}
-	for _, step := range []func() error{r.killOthers, raise, r.killOthers, func() error { found.Floor = s.floor; return t.check() }} {
+	for _, step := range []func() error{r.killOthers, raise, r.killOthers, func() error { found.Floor, found.Mark, found.Server = s.floor, s.mark, s.id; return t.check() }} {
 		if err := r.k.exec(t.anchor, step); err != nil {
 			return found, err
 		}
@@ -62,11 +64,12 @@ func (r recovery) killOthers() error {
 }
 
 func (r recovery) Markers(_ context.Context, from events.Position, earlier []events.Position) (map[events.Position]protocol.Marker, error) {
+	r.t.oracle.trusted(r.t.server, r.direct)
 	markers := map[events.Position]protocol.Marker{}
 	return markers, r.t.chore(r.k, func() error {
-		for gtid, round := range r.t.server.markers {
+		for gtid, m := range r.t.server.markers {
 			if gtid >= from || slices.Contains(earlier, gtid) {
-				markers[gtid] = protocol.Marker{Round: round}
+				markers[gtid] = protocol.Marker{Round: m.round.N, Undone: m.undone}
 			}
 		}
 		return nil
@@ -76,19 +79,34 @@ func (r recovery) Markers(_ context.Context, from events.Position, earlier []eve
 func (r recovery) Branches(context.Context) (branches []events.Branch, err error) {
 	err = r.t.chore(r.k, func() error {
 		for _, branch := range r.t.server.branches {
-			branches = append(branches, events.Branch{Round: branch.round})
+			branches = append(branches, branch.branch)
 		}
 		return nil
 	})
 	return branches, err
 }
 
-func (r recovery) Undo(context.Context, events.Round) error { return errRefused }
+func (r recovery) Undo(_ context.Context, round events.Round) error {
+	s := r.t.server
+	return r.t.chore(r.k, func() error {
+		m := s.markers[round.GTID]
+		for key, after := range m.rows {
+			if s.rows[key] != after {
+				return &protocol.Failure{GTID: round.GTID, Code: "undo_conflict", Evidence: "a row has changed since"}
+			}
+		}
+		s.oracle.undoing(s, m)
+		if s.write(m.undo); s.strikes(commitReplyLost, r.t.name) {
+			return errGone
+		}
+		return nil
+	})
+}
 
 func (r recovery) Settle(_ context.Context, branch events.Branch, commit bool) error {
 	s := r.t.server
 	return r.t.chore(r.k, func() error {
-		switch i := slices.IndexFunc(s.open, func(t *transaction) bool { return t.prepared && t.round == branch.Round }); {
+		switch i := slices.IndexFunc(s.open, func(t *transaction) bool { return t.prepared && t.branch == branch }); {
 		case i < 0:
 			return errRefused
 		case commit:
@@ -141,7 +159,7 @@ func (r recovery) RaiseFloor(_ context.Context, floor protocol.Floor) error {
 	}
 	return t.chore(k, func() error {
 		s.write(func(d *disk) {
-			maps.DeleteFunc(d.markers, func(gtid events.Position, _ int) bool { return gtid.Seq() < floor.Needs })
+			maps.DeleteFunc(d.markers, func(gtid events.Position, _ marker) bool { return gtid.Seq() < floor.Needs })
 		})
 		return nil
 	})

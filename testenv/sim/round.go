@@ -17,10 +17,7 @@ type round struct {
 	attempt projector.Attempt
 	// redo is the vote that a replay repeats, or nil.
 	redo *events.Vote
-	// conn is nil once the round has been given up.
-	conn *connection
-	// patient says that it is running, and may wait long for a lock.
-	patient   bool
+	locker
 	cancelled bool
 	runner    *task
 
@@ -32,7 +29,7 @@ type round struct {
 }
 
 func (t *tenure) newRound(attempt projector.Attempt, redo *events.Vote) *round {
-	r := &round{tenure: t, attempt: attempt, redo: redo}
+	r := &round{tenure: t, attempt: attempt, redo: redo, locker: locker{party: attempt.Party()}}
 	if r.patient = r.solo() || redo != nil; r.patient {
 		t.watchWaits()
 	}
@@ -66,20 +63,32 @@ func (r *round) execute(k *task) (result protocol.Result) {
 	return result
 }
 
+// begin has nothing to do for an interactive transaction.
+func (r *round) begin(k *task) (err error) {
+	if r.conn != nil {
+		return nil
+	}
+	r.conn, err = r.session(k)
+	if r.deadline = r.now + sharedRound; r.solo() {
+		r.deadline = r.now + intentTime
+	}
+	return err
+}
+
 func (r *round) vote(k *task) (vote *events.Vote, err error) {
-	if r.conn, err = r.session(k); errors.Is(err, errFenced) {
+	if err = r.begin(k); errors.Is(err, errFenced) {
 		return nil, err
 	} else if err != nil {
 		return stall(events.StallBusy, events.NoSuspect), nil
-	}
-	if r.deadline = r.now + sharedRound; r.solo() {
-		r.deadline = r.now + intentTime
 	}
 	if err = r.play(k); err != nil {
 		return r.giveUp(err), r.discard(k)
 	}
 	vote = r.reports()
 	vote.XA = r.wrote && r.shard.xa
+	if r.attempt.Spec.OnePhase && r.strikes(cannotUndo, r.name) {
+		vote.TwoPhase = "it cannot be undone"
+	}
 	// The news may be overtaken by that of a later round.
 	if r.strikes(newsLate, r.name) {
 		err = k.sleep(r.between(0, 100*ms))
@@ -97,7 +106,12 @@ func (r *round) giveUp(err error) *events.Vote {
 		suspect = r.current.Intent
 	}
 	switch {
+	case r.solo() && late && r.heldUp:
+		r.took(waiterRetried, r.name)
 	case r.solo() && late && r.current != nil:
+		if r.hindered || r.storm.odds[networkSlow] > 0 || r.pausedUntil > r.deadline-intentTime {
+			r.oracle.hindered[r.current.Transaction.ID] = true
+		}
 		r.current.fail(r.current.statements[len(r.current.report.Results)], events.CodeTimeout)
 		return r.reports()
 	case r.solo():
@@ -122,17 +136,23 @@ func (r *round) replay(k *task) (err error) {
 		return err
 	}
 	r.deadline = forever
-	if err = r.play(k); err != nil {
+	if err = r.play(k); err == nil {
+		err = r.repeat(k)
+	}
+	if err != nil {
 		return errors.Join(err, r.discard(k))
 	}
 	for i := range r.shares {
 		s := &r.shares[i]
 		if len(s.statements) > 0 && !sameResults(s.report.Results, projector.ReportOf(r.redo, s.Intent).Results) {
-			mismatch := &protocol.Failure{GTID: r.attempt.Round.GTID, Code: events.CodeReplayMismatch, Evidence: s.Transaction.ID}
-			return errors.Join(mismatch, r.discard(k))
+			return errors.Join(r.mismatch(s.Transaction.ID), r.discard(k))
 		}
 	}
 	return r.commit(k)
+}
+
+func (r *round) mismatch(id string) error {
+	return &protocol.Failure{GTID: r.attempt.Round.GTID, Code: events.CodeReplayMismatch, Evidence: id}
 }
 
 func (r *round) ping(k *task) error {
@@ -146,14 +166,14 @@ func (r *round) ping(k *task) error {
 	return err
 }
 
-func (r *round) prepare(k *task) error { return r.durably(k, r.server.prepare) }
+func (r *round) prepare(k *task) error { return r.durably(k, r.conn, r.server.prepare) }
 
 func (r *round) commit(k *task) error {
 	if r.forget(); r.conn == nil {
 		r.violate(Atomic, "the log commits round %s, which shard %s has given up", r.attempt.Round, r.shard.name)
 		return errRefused
 	}
-	return r.release(r.durably(k, r.server.commit))
+	return r.release(r.durably(k, r.conn, r.server.commit))
 }
 
 func (r *round) rollBack(k *task) error {
@@ -172,33 +192,19 @@ func (r *round) release(err error) error {
 }
 
 // durably sends a statement that syncs, with all that may go wrong.
-func (r *round) durably(k *task, do func(*transaction)) error {
-	q := query{deadline: r.now + 3*time.Second, do: func() error {
-		if !r.conn.txn.prepared && r.strikes(commitRefused, r.name) {
-			r.server.rollBack(r.conn.txn)
+func (t *tenure) durably(k *task, conn *connection, do func(*transaction)) error {
+	q := query{deadline: t.now + 3*time.Second, do: func() error {
+		if !conn.txn.prepared && t.strikes(commitRefused, t.name) {
+			t.server.rollBack(conn.txn)
 			return errRefused
 		}
-		if do(r.conn.txn); r.strikes(commitReplyLost, r.name) {
+		if do(conn.txn); t.strikes(commitReplyLost, t.name) {
 			return errGone
 		}
 		return nil
 	}}
-	if q.takes = r.latency(); r.strikes(commitStalled, r.name) {
-		q.takes += r.outage()
+	if q.takes = t.latency(); t.strikes(commitStalled, t.name) {
+		q.takes += t.outage()
 	}
-	return k.ask(r.conn, q)
-}
-
-func (r *round) waits() (waits []events.Wait) {
-	if r.conn == nil || r.conn.txn == nil || r.conn.txn.retry == nil {
-		return nil
-	}
-	for _, holder := range r.server.blockers(r.conn.txn) {
-		wait := events.Wait{Waiter: r.attempt.Party(), Outsider: "another connection"}
-		if i := slices.IndexFunc(r.rounds, func(other *round) bool { return other.conn != nil && other.conn.txn == holder }); i >= 0 {
-			wait.Holder, wait.Outsider = r.rounds[i].attempt.Party(), ""
-		}
-		waits = append(waits, wait)
-	}
-	return waits
+	return k.ask(conn, q)
 }

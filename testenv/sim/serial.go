@@ -8,18 +8,29 @@ import (
 	"github.com/lockstep/lockstep/projector"
 )
 
-// step is a round that committed, or whose votes led to another.
+// step is a round that committed, or whose votes led to another, or a transaction that ended directly.
 type step struct {
-	// at is its last vote, when it held all its locks. That is the serial order:
-	// a prepared XA branch lets its read locks go before it is decided.
-	at events.Position
+	// at is when it held all its locks, which for a round is its last vote. That is the
+	// serial order: a prepared XA branch may let its read locks go before it is decided.
+	at int
 	// attempt has the plan that was committed, or the one that the votes led to.
 	attempt projector.Attempt
+	direct  *dialogue
 	commits bool
+}
+
+// work is what a disk calls the step's commit.
+func (s step) work() events.Branch {
+	if s.direct != nil {
+		return events.Branch{Key: s.direct.key()}
+	}
+	return events.Branch{Round: s.attempt.Round}
 }
 
 // database has each shard's rows.
 type database [3]table
+
+func newDatabase() database { return database{newTable(), newTable(), newTable()} }
 
 // run runs statements up to the first that fails.
 func (db *database) run(statements []events.Statement) (results []events.Result) {
@@ -34,12 +45,16 @@ func (db *database) run(statements []events.Statement) (results []events.Result)
 	return results
 }
 
-// replay runs the intents one at a time. Each must do what it did in the cluster.
+// replay runs the transactions one at a time. Each must do what it did in the cluster.
 func (o *oracle) replay() database {
-	db := database{newTable(), newTable(), newTable()}
+	db := newDatabase()
 	slices.SortStableFunc(o.steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
 	judged := map[*events.Transaction]bool{}
 	for _, s := range o.steps {
+		if s.direct != nil {
+			o.repeat(&db, s, serialRun)
+			continue
+		}
 		for m := range s.attempt.Members() {
 			switch {
 			case m.Fate == events.FateAborted && !judged[m.Transaction]:
@@ -51,14 +66,43 @@ func (o *oracle) replay() database {
 				o.c.took(witnessCommitted, m.Transaction.ID)
 				o.checkReason(db, s.attempt, m)
 			case m.Runs():
-				got, want := o.committed[s.attempt.Round.GTID].group.Results(m.Intent), db.run(m.Statements())
-				if len(want) < len(m.Statements()) || !sameResults(got, want) {
-					o.c.violate(Serializable, "%s gave %v in round %s, and %v in a serial run", describeTransaction(m.Transaction), got, s.attempt.Round, want)
-				}
+				o.repeatMember(&db, s.attempt, m, serialRun)
 			}
 		}
 	}
+	for i := range o.sights {
+		o.checkSight(&o.sights[i])
+	}
 	return db
+}
+
+const serialRun = "a serial run"
+
+// repeat runs what a step committed.
+func (o *oracle) repeat(db *database, s step, order string) {
+	if d := s.direct; d != nil {
+		o.compare(db, d.txn.ID, d.plan, d.results, order)
+		return
+	}
+	for m := range s.attempt.Members() {
+		if m.Runs() {
+			o.repeatMember(db, s.attempt, m, order)
+		}
+	}
+}
+
+func (o *oracle) repeatMember(db *database, attempt projector.Attempt, m projector.Member, order string) {
+	if attempt.Spec.Lane == events.SessionLane {
+		o.repeat(db, step{direct: o.c.dialogue(m.Transaction.Digest)}, order)
+	} else {
+		o.compare(db, m.Transaction.ID, m.Statements(), o.committed[attempt.Round.GTID].group.Results(m.Intent), order)
+	}
+}
+
+func (o *oracle) compare(db *database, id string, statements []events.Statement, got []events.Result, order string) {
+	if want := db.run(statements); len(want) < len(statements) || !sameResults(got, want) {
+		o.c.violate(Serializable, "%s gave %v, and %v in %s", describeTransaction(&events.Transaction{ID: id, Statements: statements}), got, want, order)
+	}
 }
 
 func (o *oracle) checkReason(db database, attempt projector.Attempt, m projector.Member) {
@@ -69,11 +113,17 @@ func (o *oracle) checkReason(db database, attempt projector.Attempt, m projector
 		holds = slices.ContainsFunc(o.c.requests, func(r *request) bool {
 			return r.Transaction.Digest == m.Transaction.Digest && !r.NotAfter.IsZero() && r.NotAfter.UnixMicro() <= attempt.Spec.Clock
 		})
+	case events.CodeSQL:
+		o.c.took(rollbackKept, m.Transaction.ID)
+		_, committed := o.effects[o.c.dialogue(m.Transaction.Digest)]
+		holds = !committed
 	case events.CodeTimeout:
 		holds = attempt.Spec.Lane == events.SoloLane
 		if ownTime(m.Transaction) >= intentTime {
 			o.c.took(intentTimedOut, m.Transaction.ID)
 		} else {
+			// Another transaction's slowness never fails an intent.
+			holds = holds && o.hindered[m.Transaction.ID]
 			o.c.took(waiterTimedOut, m.Transaction.ID)
 		}
 	default:

@@ -19,6 +19,9 @@ type server struct {
 	shard     *shard
 	binlog    []write
 	downUntil time.Duration
+	id        uint64
+	// trusted says that a recovery has taken it to have every direct commit.
+	trusted bool
 
 	connections []*connection
 	open        []*transaction
@@ -119,9 +122,10 @@ func (s *server) blockers(t *transaction) (holders []*transaction) {
 func (s *server) prepare(t *transaction) {
 	t.prepared = true
 	s.write(t.prepare)
-	// MySQL may let go of read locks here.
-	t.locks = slices.DeleteFunc(t.locks, func(l lock) bool { return !l.exclusive })
-	s.wakeWaiters()
+	if !s.keepsReadLocks {
+		t.locks = slices.DeleteFunc(t.locks, func(l lock) bool { return !l.exclusive })
+		s.wakeWaiters()
+	}
 }
 
 func (s *server) commit(t *transaction) {

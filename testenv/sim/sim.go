@@ -5,10 +5,11 @@
 // A run has a storm, in which faults fire, and then heals: everything must
 // finish in time, and the shards must hold what a serial run would leave.
 //
-// The roles (coordinator.go, participant.go, round.go, recovery.go) stand in for
-// the I/O around the machines, and must do as it does. A new feature adds its
-// jobs there, its requests to workload.go, its faults to faults.go or blows.go,
-// its rare paths to paths.go, and its promises to oracle.go and serial.go.
+// The roles (coordinator.go, gateway.go, participant.go, session.go, round.go,
+// recovery.go) stand in for the I/O around the machines, and must do as it does.
+// A new feature adds its jobs there, its requests to workload.go, its faults to
+// faults.go or blows.go, its rare paths to paths.go, and its promises to
+// oracle.go, serial.go and isolation.go.
 package sim
 
 import (
@@ -30,6 +31,7 @@ const (
 	Serializable Invariant = "serializable"
 	NoFalseAlarm Invariant = "failed only with cause"
 	Heals        Invariant = "heals in time"
+	OneVictim    Invariant = "a conflict soon has one loser"
 	NoPanic      Invariant = "no panic"
 )
 

@@ -18,15 +18,32 @@ type request struct {
 	answered bool
 }
 
-// style says how much a run's intents get in each other's way.
-type style struct{ accounts, slowOdds int }
+// style says what a run's transactions are, and how much they get in each other's way.
+type style struct{ accounts, slowOdds, onePhaseOdds, dialogueOdds int }
+
+const never = 1 << 30
 
 // planWorkload sends intents in bursts, so that they share groups and rows.
 func (c *cluster) planWorkload() {
-	style := style{accounts: 1 + c.rand.IntN(accounts), slowOdds: pick(c.world, []int{100, 8, 4})}
+	if c.oneIn(50) {
+		c.planCalm()
+		return
+	}
+	style := style{
+		accounts: 1 + c.rand.IntN(accounts), slowOdds: pick(c.world, []int{100, 100, 8, 4}),
+		onePhaseOdds: pick(c.world, []int{never, 2, 1}), dialogueOdds: pick(c.world, []int{never, 4, 2}),
+	}
+	c.keepsReadLocks = c.oneIn(2)
 	for range 2 + c.rand.IntN(3) {
 		start, spread := c.between(50*ms, c.storm.until), pick(c.world, []time.Duration{2 * ms, 20 * ms, 100 * ms})
 		for range 1 + c.rand.IntN(8) {
+			if c.keepsReadLocks && c.oneIn(4) {
+				c.newDialogue(start+c.between(0, spread+10*ms), nil)
+			}
+			if c.oneIn(style.dialogueOdds) {
+				c.planDialogue(start+c.between(0, spread), style)
+				continue
+			}
 			r := c.newRequest(start, style)
 			c.requests = append(c.requests, r)
 			c.after(start+c.between(0, spread), func() { c.request(r) })
@@ -54,8 +71,35 @@ func (c *cluster) newRequest(at time.Duration, style style) *request {
 	shards := intent.Shards()
 	return &request{Request: protocol.Request{
 		Transaction: events.NewTransaction(&intent, shards), Shards: shards, NotAfter: intent.NotAfter,
-		Size: 100, Caller: protocol.Caller{Reply: number},
+		Size: 100, Caller: protocol.Caller{Reply: number}, OnePhase: c.onePhase(shards, style),
 	}}
+}
+
+func (c *cluster) onePhase(shards []string, style style) bool {
+	return c.oneIn(style.onePhaseOdds) && !slices.ContainsFunc(shards, func(name string) bool { return c.shard(name).xa })
+}
+
+func (c *cluster) planDialogue(at time.Duration, style style) {
+	if n := len(c.talks); n > 0 && c.talks[n-1].named && c.oneIn(3) {
+		// The same id comes twice. With other rows, the two meet only at their home row.
+		first := c.talks[n-1]
+		plan := slices.Clone(first.plan)
+		for i := range plan {
+			plan[i] = operation{verb: opGive, key: c.rand.IntN(accounts), amount: 1}.on(plan[i].Shard)
+		}
+		d := c.newDialogue(at, plan)
+		d.txn.ID, d.txn.Home, d.named = first.txn.ID, first.txn.Home, true
+		return
+	}
+	var intent events.Intent
+	for count := 1 + c.rand.IntN(3); len(intent.Statements) < count; {
+		if op := c.newOperation(style); op.verb != opRefused && op.takes() < intentTime {
+			intent.Statements = append(intent.Statements, op.on(pick(c.world, shardNames)))
+		}
+	}
+	d := c.newDialogue(at, intent.Statements)
+	d.named, d.rollsBack, d.onePhase = c.oneIn(4), c.oneIn(10), c.onePhase(intent.Shards(), style)
+	d.think = pick(c.world, []time.Duration{0, ms, 10 * ms})
 }
 
 func (c *cluster) newOperation(style style) operation {
@@ -108,6 +152,12 @@ func (c *cluster) workLeft() (total time.Duration) {
 		if !r.answered {
 			total += 2 * min(ownTime(&r.Transaction), intentTime)
 		}
+	}
+	for _, d := range c.talks {
+		total += ownTime(&events.Transaction{Statements: d.plan})
+	}
+	if len(c.talks) > 0 {
+		total += events.LeaseTime + events.LeaseInterval
 	}
 	return total
 }

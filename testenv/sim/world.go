@@ -98,7 +98,7 @@ func (w *world) took(p path, who string) {
 }
 
 func (w *world) violate(invariant Invariant, format string, args ...any) {
-	if w.violation == nil {
+	if !w.over {
 		w.violation = &Violation{Seed: w.seed, At: w.now, Invariant: invariant, Detail: fmt.Sprintf(format, args...)}
 		w.tracef("oracle", "%v", w.violation)
 		w.over = true
