@@ -67,6 +67,8 @@ func checkTableOptions(words sqltext.Scanner) error {
 		switch t := words.Next(); {
 		case t.IsName() && admit.IsOwnTable(t.Value()):
 			return errOwnTable
+		case t.Kind == sqltext.Comment: // servers differ on where a hint ends
+			return refuse("DDL cannot have optimizer hints; leave them out")
 		case t.Is("("):
 			depth++
 		case t.Is(")"):

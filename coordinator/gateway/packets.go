@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -29,10 +30,15 @@ func failure(errno uint16, format string, args ...any) *events.Condition {
 func refuse(format string, args ...any) error { return events.Refuse(fmt.Sprintf(format, args...)) }
 
 func condition(err error) *events.Condition {
-	if c, ok := errors.AsType[*events.Condition](err); ok {
-		return c
+	c, ok := errors.AsType[*events.Condition](err)
+	if !ok {
+		c = events.Refuse(err.Error())
 	}
-	return events.Refuse(err.Error())
+	// Programs know a syntax error by its number.
+	if c.Errno == events.ErrnoRefused && strings.HasPrefix(c.Message, "a syntax error") {
+		return failure(mysql.ER_PARSE_ERROR, "%s", c.Message)
+	}
+	return c
 }
 
 func asError(c *events.Condition) error {

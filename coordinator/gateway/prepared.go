@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/lockstep/lockstep/coordinator/gateway/sqltext"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/admit"
 )
 
 // Limits on a connection's prepared statements. The bytes include long data.
@@ -73,19 +75,18 @@ func (o onlooker) Value(reference string) (events.Value, error) {
 func (s *session) describe(sql string) ([][]byte, error) {
 	t := new(table)
 	r := &request{text: sql, database: s.database, sink: t}
-	// A write has no columns, and its errors can wait: drivers prepare anew for each execution.
-	if !sqltext.Scan(sql).Peek().Is("SELECT", "WITH", "(") {
+	verb := sqltext.Scan(sql).Peek()
+	if !isData(verb) {
 		return nil, nil
 	}
 	st, shard, err := route(r, onlooker{s})
-	switch shard {
-	case informationSchema:
-		return nil, nil
-	case "":
-		shard = s.anyShard(s.database)
-	}
-	if err == nil {
-		err = s.outside(events.CallDescribe, shard, st.Text, r)
+	switch {
+	case err != nil, shard == informationSchema:
+	case verb.Is("SELECT", "WITH", "("):
+		err = s.outside(events.CallDescribe, cmp.Or(shard, s.anyShard(s.database)), st.Text, r)
+	default:
+		// A write has no columns, so it is spared a trip: many drivers prepare anew for each execution.
+		_, err = admit.ParseInteractive(st.Text)
 	}
 	return t.definitions, err
 }

@@ -55,6 +55,9 @@ func (s *session) runData(r *request) error {
 		return s.selectItems(r, items)
 	}
 	st, shard, err := route(r, s)
+	if slices.ContainsFunc(r.args, sqltext.HasFraction) {
+		st.Text, r.args = sqltext.Bind(st.Text, r.args), nil
+	}
 	switch {
 	case err != nil:
 		return err
@@ -87,7 +90,7 @@ func (s *session) runOn(shard string, r *request, st *sqltext.Statement) error {
 
 // runTableless keeps a shard from joining the transaction just to work out an expression.
 func (s *session) runTableless(r *request, st *sqltext.Statement) error {
-	parsed, _, err := admit.LiftInteractive(st.Text, r.args)
+	parsed, err := admit.ParseInteractive(st.Text)
 	if err != nil {
 		return err
 	}

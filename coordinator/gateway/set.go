@@ -19,7 +19,7 @@ var (
 		cte_max_recursion_depth innodb_lock_wait_timeout lock_wait_timeout max_execution_time sql_quote_show_create
 		information_schema_stats_expiry`)
 	// remembered variables are accepted, since drivers and dumps set them, and change nothing.
-	remembered = strings.Fields(`net_read_timeout net_write_timeout wait_timeout interactive_timeout unique_checks sql_auto_is_null
+	remembered = strings.Fields(`net_read_timeout net_write_timeout wait_timeout interactive_timeout unique_checks
 		session_track_schema session_track_system_variables session_track_state_change session_track_transaction_info
 		session_track_gtids query_cache_type`)
 	isolations = []string{"READ-UNCOMMITTED", "READ-COMMITTED", "REPEATABLE-READ", "SERIALIZABLE"}
@@ -147,6 +147,10 @@ func (s *session) assign(a assignment) (err error) {
 			return wrongValue(a.name, a.value)
 		}
 		_, err = s.nameTransaction(a.value.Text)
+	case "sql_auto_is_null":
+		if on, _ := a.flag(); on {
+			return refuse("sql_auto_is_null reads a server connection's state; use LAST_INSERT_ID()")
+		}
 	case "character_set_client":
 		return s.setClientCharset(a)
 	default:

@@ -132,7 +132,7 @@ func (s *session) rollBack(why string) {
 func (s *session) expire() {
 	s.busy.Lock()
 	defer s.busy.Unlock()
-	if limit := s.config.Gateway.IdleTime; !s.idleSince.IsZero() && time.Since(s.idleSince) >= limit && s.txn != nil {
+	if limit := s.config.Gateway.IdleTime; s.txn != nil && len(s.txn.Shards()) > 0 && time.Since(s.idleSince) >= limit {
 		why := fmt.Sprintf("the transaction was rolled back, as it was idle for %v (gateway.idle_time)", limit)
 		s.rollBack(why)
 		s.aborted, s.told = events.Retry(why), false

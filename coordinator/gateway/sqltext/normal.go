@@ -3,6 +3,7 @@ package sqltext
 import (
 	"encoding/hex"
 	"fmt"
+	"math"
 	"strings"
 	"unicode/utf8"
 
@@ -135,11 +136,28 @@ func Bind(text string, args []events.Value) string {
 	s, out := Scan(text), editor{text: text}
 	for t := s.Next(); t.Kind != End && len(args) > 0; t = s.Next() {
 		if t.Is("?") {
-			out.replace(t.Start, t.End(), " "+Literal(args[0])+" ")
+			out.replace(t.Start, t.End(), " "+spellArg(args[0])+" ")
 			args = args[1:]
 		}
 	}
 	return out.upTo(len(text))
+}
+
+// spellArg keeps a DOUBLE one, unless it is whole: some drivers send every number so, even to LIMIT.
+func spellArg(v events.Value) string {
+	if HasFraction(v) {
+		return v.Text
+	}
+	return Literal(v)
+}
+
+// HasFraction reports whether an argument is a DOUBLE that a shard would bind as a DECIMAL.
+func HasFraction(v events.Value) bool {
+	if v.Kind != events.KindNumber || !strings.Contains(v.Text, "e") {
+		return false
+	}
+	f, err := v.Float64()
+	return err == nil && f != math.Trunc(f)
 }
 
 // CountParams counts the ? marks of normal text.

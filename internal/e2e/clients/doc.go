@@ -1,0 +1,2 @@
+// Package clients tests the gateway with real MySQL clients.
+package clients
