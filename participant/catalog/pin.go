@@ -81,8 +81,6 @@ func (p *pinning) confirm(begin string, objects []*object) error {
 	if p.opts.MariaDB {
 		// Until a transaction is under way, MariaDB drops metadata locks after each statement.
 		query = append(query, "IF NOT @@in_transaction THEN START TRANSACTION; END IF")
-	} else if len(objects) > 0 {
-		query = append(query, setTripwires)
 	}
 	first := len(query)
 	for _, o := range objects {
@@ -143,8 +141,11 @@ func (p *pinning) loadAll(keys []key) error {
 			return err
 		}
 		if o.err == nil && o.tripwire != "" {
-			if _, err := p.q.Query(o.arm()); fatal(err) != nil {
-				return err
+			// Two requests, as the variable must be set again even if the first fails.
+			for _, sql := range []string{o.arm(), setTripwires} {
+				if _, err := p.q.Query(sql); fatal(err) != nil {
+					return err
+				}
 			}
 		}
 		p.held[k] = o
