@@ -15,10 +15,12 @@ const (
 	accounts = 500
 	// The first accounts are poor, and deal only with each other, so that their
 	// guards fail or not according to the order of transactions.
-	poorAccounts             = 4
+	poorAccounts             = 8
 	poorBalance, richBalance = 10, 1_000_000_000_000
 	// poorShare is one in how many transfers is among the poor.
 	poorShare = 50
+	// minglingShare is one in how many rich accounts is for clients that mingle. Half of the poor are.
+	minglingShare = 4
 )
 
 // bank moves money, and knows each balance from the answers alone.
@@ -55,6 +57,8 @@ func (b *bank) script() string {
 INSERT INTO account VALUES ` + strings.Join(rows, ",") + ";\n"
 }
 
+func (*bank) share(*client) int { return usualShare }
+
 // entry is one account's part in a transfer.
 type entry struct {
 	shard           string
@@ -79,6 +83,11 @@ func drawTransfer(c *client) []entry {
 	first, count := poorAccounts, accounts-poorAccounts
 	if c.rand.IntN(poorShare) == 0 {
 		first, count = 0, poorAccounts
+	}
+	if theirs := max(count/minglingShare, poorAccounts/2); c.mingles() {
+		count = theirs
+	} else {
+		first, count = first+theirs, count-theirs
 	}
 	entries := make([]entry, max(len(c.route), 2))
 	offset, amount := c.rand.IntN(len(c.route)), 1+c.rand.IntN(poorBalance)

@@ -23,6 +23,8 @@ type client struct {
 	route  []string
 	rand   *rand.Rand
 	sent   int
+	// mix has each workload as often as its share.
+	mix []workload
 	// earlier is a transaction to ask about again, perhaps several faults later.
 	earlier answered
 }
@@ -55,13 +57,27 @@ func (c *client) step(ctx context.Context) error {
 		c.tally.used(questions[n].name)
 		return questions[n].ask(c, ctx)
 	}
-	return pick(c.rand, c.workloads).step(ctx, c)
+	return pick(c.rand, c.mix).step(ctx, c)
 }
 
-// transact runs statements as a new intent, and returns at its first final answer.
-func (c *client) transact(ctx context.Context, statements []lockstep.Statement, changed changes) (lockstep.Outcome, error) {
+// transact runs statements as a new transaction, and returns at its first final answer.
+func (c *client) transact(ctx context.Context, statements []lockstep.Statement, changed changes, publish ...lockstep.Message) (lockstep.Outcome, error) {
 	c.sent++
 	in, began := lockstep.NewIntent(fmt.Sprint("c", c.number, "-", c.sent), statements...), time.Now()
+	in.Publish = publish
+	send := c.sendIntent
+	if c.interactive() {
+		send = c.converse
+	}
+	outcome, err := send(ctx, in, changed)
+	if err == nil {
+		c.tally.ended(outcome.State, time.Since(began))
+	}
+	return outcome, err
+}
+
+func (c *client) sendIntent(ctx context.Context, in lockstep.Intent, changed changes) (lockstep.Outcome, error) {
+	in.Mode = c.mode(in.Shards())
 	way := ways[0]
 	if n := c.rand.IntN(rarely); n < len(ways) {
 		way = ways[n]
@@ -74,7 +90,6 @@ func (c *client) transact(ctx context.Context, statements []lockstep.Statement, 
 	if outcome.State != lockstep.Committed && outcome.State != lockstep.Aborted {
 		return outcome, fmt.Errorf("intent %s ended as %s: %w", in.ID, outcome.State, err)
 	}
-	c.tally.ended(outcome.State, time.Since(began))
 	if outcome.State == lockstep.Aborted || c.rand.IntN(rarely/2) == 0 {
 		c.earlier = answered{in, outcome}
 	}

@@ -2,12 +2,14 @@ package stress
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep/lockstep"
@@ -29,8 +31,14 @@ type cluster struct {
 	nats         *child.NATS
 	serve        *process
 	coordinators crew
+	gateways     []*process
 	processes    []*process
 
+	// door leads app and admin to nats.
+	door *child.Door
+	js   jetstream.JetStream
+	// pools lead to the gateways.
+	pools      []*sql.DB
 	app, admin *nats.Conn
 	client     *lockstep.Client
 }
@@ -56,7 +64,13 @@ func (c *cluster) start(ctx context.Context, opts Options, script string) (err e
 	// Faults break connections, and the library would print each break.
 	c.app.SetErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})
 	c.client = lockstep.New(c.app)
-	c.admin, err = c.env.ConnectAdmin()
+	if c.admin, err = c.env.ConnectAdmin(); err != nil {
+		return err
+	}
+	if c.js, err = jetstream.New(c.admin); err != nil {
+		return err
+	}
+	_, err = c.limitOrders(ctx, 0)
 	return err
 }
 
@@ -72,15 +86,14 @@ func (c *cluster) startServers(ctx context.Context, opts Options) error {
 
 // configure makes the schemas, and the config of the clients.
 func (c *cluster) configure(ctx context.Context, script string) (err error) {
-	var door *child.Door
 	if c.nats != nil {
-		if door, err = c.nats.NewDoor(); err != nil {
+		if c.door, err = c.nats.NewDoor(); err != nil {
 			return err
 		}
 	}
-	opts := testenv.Options{Idle: true, Configure: func(cfg *testenv.Config) {
-		if cfg.NATS.Store = filepath.Join(c.dir, "nats"); door != nil {
-			cfg.NATS = door.Settings
+	opts := testenv.Options{Idle: true, Gateway: true, Configure: func(cfg *testenv.Config) {
+		if cfg.NATS.Store = filepath.Join(c.dir, "nats"); c.door != nil {
+			cfg.NATS = c.door.Settings
 		}
 		for _, s := range c.shards {
 			cfg.Shards[s.name] = s.config()
@@ -96,6 +109,9 @@ func (c *cluster) configure(ctx context.Context, script string) (err error) {
 func (c *cluster) shard(name string) *shard { return c.shards[slices.Index(shardNames, name)] }
 
 func (c *cluster) close() (err error) {
+	for _, pool := range c.pools {
+		pool.Close()
+	}
 	if c.env != nil {
 		err = c.env.Close()
 	}

@@ -15,9 +15,17 @@ type failover struct {
 }
 
 func (f failover) inject(s *scene) error {
+	resume, err := s.pauseDirect()
+	defer resume()
+	if err != nil {
+		return err
+	}
 	replica, err := startReplica(s, !f.lagging)
 	if err != nil {
 		return err
+	}
+	if !f.lagging {
+		resume()
 	}
 	if f.listed {
 		s.target.spare.Retarget(replica.Addr())
@@ -52,6 +60,11 @@ func (f failover) promote(s *scene, replica *mysqld.Server) error {
 
 // restore puts a shard back to a backup that lacks commits.
 func restore(s *scene) error {
+	resume, err := s.pauseDirect()
+	defer resume()
+	if err != nil {
+		return err
+	}
 	backup, err := s.target.server.Backup()
 	if err != nil {
 		return err

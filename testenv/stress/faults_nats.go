@@ -2,7 +2,8 @@ package stress
 
 import (
 	"slices"
-	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/lockstep/lockstep/testenv/child"
 	"github.com/lockstep/lockstep/testenv/proxy"
@@ -63,13 +64,28 @@ func killAllNodes(s *scene) error {
 }
 
 // partitionNode cuts the log's leader off from everyone.
-func partitionNode(s *scene) error { return s.isolate(s.nats.Links, s.heals) }
+func partitionNode(s *scene) error { return s.isolate(s.nats.Links) }
 
-// cutRoutes cuts the log's leader off from the other nodes only. Its clients
-// stay with it, so they cannot reach the log until the routes are back.
-func cutRoutes(s *scene) error { return s.isolate(s.nats.Routes, s.linger(time.Second)) }
+// cutRoutes cuts the log's leader off from the other nodes only. Lockstep's
+// roles must leave it by themselves.
+func cutRoutes(s *scene) error { return s.isolate(s.nats.Routes) }
 
-func (s *scene) isolate(linksOf func(*child.Node) []*proxy.Proxy, meanwhile func() error) error {
+// leaves makes a step that moves the run's own connections off a node.
+func (s *scene) leaves(node *child.Node) func() error {
+	addr := s.door.Links[slices.Index(s.nats.Nodes, node)].Addr()
+	return func() error {
+		return child.Until(s.ctx, "the clients are on another node", func() (bool, error) {
+			for _, nc := range []*nats.Conn{s.app, s.admin} {
+				if nc.ConnectedAddr() == addr {
+					return false, nc.ForceReconnect()
+				}
+			}
+			return s.app.IsConnected() && s.admin.IsConnected(), nil
+		})
+	}
+}
+
+func (s *scene) isolate(linksOf func(*child.Node) []*proxy.Proxy) error {
 	node, err := s.leader(s.nats.Nodes)
 	if err != nil {
 		return err
@@ -81,5 +97,5 @@ func (s *scene) isolate(linksOf func(*child.Node) []*proxy.Proxy, meanwhile func
 			}
 		})
 	}
-	return inOrder(each((*proxy.Proxy).Partition), s.elects(node), meanwhile, each((*proxy.Proxy).Heal), s.rejoins)
+	return inOrder(each((*proxy.Proxy).Partition), s.elects(node), s.leaves(node), s.heals, each((*proxy.Proxy).Heal), s.rejoins)
 }

@@ -25,6 +25,8 @@ func serve(s *scene) (*process, error) { return s.serve, nil }
 
 func coordinator(s *scene) (*process, error) { return pick(s.rand, s.coordinators.regular), nil }
 
+func gateway(s *scene) (*process, error) { return pick(s.rand, s.gateways), nil }
+
 // owner finds the participant that serves the target, by its heartbeats.
 func owner(s *scene) (*process, error) {
 	var links []*proxy.Proxy
@@ -58,6 +60,11 @@ func (s *scene) restart(p *process, end func() error) error {
 // pause wakes a process only after its successor has taken over.
 func pause(s *scene, p *process) error {
 	return inOrder(p.Pause, s.heals, s.takenOver, s.linger(events.Silence/2), p.Resume, s.heals, s.with(p.WaitHealthy))
+}
+
+// outliveLeases pauses a gateway until its transactions' locks have been freed.
+func outliveLeases(s *scene, p *process) error {
+	return inOrder(p.Pause, s.heals, s.linger(3*events.LeaseTime), p.Resume, s.heals, s.with(p.WaitHealthy))
 }
 
 // freeze pauses a process that has no successor.

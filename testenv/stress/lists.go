@@ -17,6 +17,8 @@ const (
 	batchSize = 400
 	// batchKeys is how many lists a batch has on each shard.
 	batchKeys = 6
+	// mingledBatches is the number of the first batch of the clients that mingle.
+	mingledBatches = 1 << 28
 
 	appendItem = "INSERT INTO list VALUES (?, ?) ON DUPLICATE KEY UPDATE items = CONCAT(items, ?)"
 	readList   = "SELECT items FROM list WHERE id = ?"
@@ -30,6 +32,8 @@ const (
 // sets of objects, the whole is strictly serializable if each set's history is.
 type lists struct {
 	tally *tally
+	// mingled says that they are for the clients that mingle.
+	mingled bool
 
 	mu      sync.Mutex
 	current *batch
@@ -44,12 +48,23 @@ type batch struct {
 	clock int
 }
 
-func newLists(t *tally) *lists {
-	return &lists{tally: t, current: new(batch), sums: map[string]uint64{}}
+func newLists(t *tally, mingled bool) *lists {
+	l := &lists{tally: t, mingled: mingled, current: new(batch), sums: map[string]uint64{}}
+	if mingled {
+		l.current.number = mingledBatches
+	}
+	return l
 }
 
 func (l *lists) script() string {
-	return "CREATE TABLE list (id BIGINT PRIMARY KEY, items VARCHAR(2000) CHARACTER SET ascii NOT NULL);\n"
+	return "CREATE TABLE IF NOT EXISTS list (id BIGINT PRIMARY KEY, items VARCHAR(2000) CHARACTER SET ascii NOT NULL);\n"
+}
+
+func (l *lists) share(c *client) int {
+	if c.mingles() != l.mingled {
+		return 0
+	}
+	return usualShare
 }
 
 func (l *lists) step(ctx context.Context, c *client) error {
@@ -175,7 +190,8 @@ func (l *lists) finish(ctx context.Context, c *client) error { return l.check(ct
 func (l *lists) verify(ctx context.Context, shards []*shard) error {
 	for _, s := range shards {
 		var sum uint64
-		if err := s.db.QueryRowContext(ctx, "SELECT COALESCE(SUM(CRC32(items)), 0) FROM list").Scan(&sum); err != nil {
+		const query = "SELECT COALESCE(SUM(CRC32(items)), 0) FROM list WHERE (id >= ?) = ?"
+		if err := s.db.QueryRowContext(ctx, query, mingledBatches*batchKeys, l.mingled).Scan(&sum); err != nil {
 			return fmt.Errorf("read the lists of shard %s: %w", s.name, err)
 		}
 		if sum != l.sums[s.name] {

@@ -17,7 +17,7 @@ type Topology string
 const (
 	// Serve is one process with the embedded NATS server.
 	Serve Topology = "serve"
-	// Roles is two coordinators, two participants for each shard, and three NATS servers.
+	// Roles is two coordinators, two gateways, two participants for each shard, and three NATS servers.
 	Roles Topology = "roles"
 )
 

@@ -56,6 +56,9 @@ func (c *cluster) prepareRoles(opts Options) (regular []*process, err error) {
 		}
 		size, regular = 0, []*process{c.serve}
 	}
+	if err := c.prepareGateways(opts.Program, size); err != nil {
+		return nil, err
+	}
 	if c.coordinators, err = c.newCrew(opts.Program, size, "coordinator", "coordinator"); err != nil {
 		return nil, err
 	}
@@ -65,7 +68,28 @@ func (c *cluster) prepareRoles(opts Options) (regular []*process, err error) {
 		}
 		regular = append(regular, s.participants.regular...)
 	}
-	return slices.Concat(regular, c.coordinators.regular), nil
+	return slices.Concat(regular, c.coordinators.regular, c.gateways), nil
+}
+
+// prepareGateways gives each an address of its own. With none, serve has the gateway.
+func (c *cluster) prepareGateways(program child.Program, count int) (err error) {
+	listener := &c.env.Config.Gateway
+	if count == 0 {
+		return c.openGateway(listener.Listen)
+	}
+	c.gateways = make([]*process, count)
+	for i := range c.gateways {
+		if listener.Listen, err = c.env.ReserveAddr(); err != nil {
+			return err
+		}
+		if c.gateways[i], err = c.newProcess(program, fmt.Sprint("gateway-", i+1), "gateway"); err != nil {
+			return err
+		}
+		if err := c.openGateway(listener.Listen); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *cluster) newCrew(program child.Program, size int, name string, command ...string) (_ crew, err error) {

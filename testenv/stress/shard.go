@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/lockstep/lockstep/events"
@@ -33,6 +34,8 @@ type shard struct {
 	link, spare *proxy.Proxy
 	nowhere     *port.Port
 	beat        atomic.Pointer[events.Beat]
+	// direct is held for reading by each transaction that may commit directly.
+	direct sync.RWMutex
 }
 
 func (s *shard) start(ctx context.Context, dir string, progress io.Writer) (err error) {

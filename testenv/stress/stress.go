@@ -89,7 +89,7 @@ func (r *run) start(ctx context.Context) error {
 		r.files = append(r.files, file)
 	}
 	r.history, r.journal = binlogcheck.NewHistoryWriter(r.files[0]), slog.New(slog.NewTextHandler(r.files[1], nil))
-	script := probeScript
+	script := probeScript + receiptScript
 	for _, w := range r.workloads {
 		script += w.script()
 	}

@@ -3,6 +3,7 @@ package stress
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -11,6 +12,8 @@ import (
 type workload interface {
 	// script makes its tables on each shard.
 	script() string
+	// share weighs it against the others, for a client.
+	share(c *client) int
 	// step runs one transaction on the client's shards. Many run at once.
 	step(ctx context.Context, c *client) error
 	// finish runs once every step has ended, and may still send transactions.
@@ -19,7 +22,12 @@ type workload interface {
 	verify(ctx context.Context, shards []*shard) error
 }
 
-func newWorkloads(t *tally) []workload { return []workload{newBank(t), newLists(t)} }
+func newWorkloads(t *tally) []workload {
+	return []workload{newBank(t), newLists(t, false), newLists(t, true), newCheckouts(t), audits{}}
+}
+
+// usualShare is that of the workloads that clients run most.
+const usualShare = 8
 
 // routes are the sets of shards that clients use. Each client keeps to one, so
 // that a shard that is down does not hold all of them up.
@@ -46,7 +54,11 @@ func (r *run) runClients(ctx context.Context, enough <-chan struct{}) error {
 }
 
 func (r *run) newClient(number int) *client {
-	return &client{run: r, number: number, route: routes[number%len(routes)], rand: rand.New(rand.NewPCG(r.Seed, uint64(number)+1))}
+	c := &client{run: r, number: number, route: routes[number%len(routes)], rand: rand.New(rand.NewPCG(r.Seed, uint64(number)+1))}
+	for _, w := range r.workloads {
+		c.mix = append(c.mix, slices.Repeat([]workload{w}, w.share(c))...)
+	}
+	return c
 }
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
