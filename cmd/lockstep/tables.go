@@ -54,7 +54,11 @@ func setBarrier(cmd *cobra.Command, op operation, b *events.Barrier, wait time.D
 	if b.Mode == events.Allow {
 		return say(cmd, "shard %s: no barrier on %s", b.Shard, what)
 	}
-	if err := repair.AwaitInForce(cmd.Context(), op.log, b.Shard, tables, wait); err != nil {
+	state, err := repair.Current(ctx, op.log)
+	if err == nil {
+		err = state.AwaitInForce(cmd.Context(), b.Shard, tables, wait)
+	}
+	if err != nil {
 		return fmt.Errorf("%w; the %s stands until `lockstep tables allow`", err, b.Mode)
 	}
 	return say(cmd, "shard %s: %s on %s is in force", b.Shard, b.Mode, what)

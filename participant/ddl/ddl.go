@@ -25,11 +25,11 @@ func Run(ctx context.Context, nc *nats.Conn, log *eventlog.Log, shard, sql strin
 	if err != nil {
 		return fmt.Errorf("%w: %w", repair.ErrRefused, err)
 	}
-	return repair.WhileHeld(ctx, log, events.Barrier{Shard: shard, Tables: tables, Note: note}, wait, func() error {
-		state, err := repair.Current(ctx, log)
-		if err != nil {
-			return err
-		}
+	state, err := repair.Current(ctx, log)
+	if err != nil {
+		return err
+	}
+	return state.WhileHeld(ctx, events.Barrier{Shard: shard, Tables: tables, Note: note}, wait, func() error {
 		c := &call{nc: nc, name: log.Name, subject: log.Name.Session(shard, state.Shard(shard).Epoch), inbox: nc.NewInbox()}
 		rand.Read(c.key[:])
 		now := time.Now().UnixMicro()

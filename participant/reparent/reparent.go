@@ -17,7 +17,6 @@ import (
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/config"
 	"github.com/lockstep/lockstep/participant/shard"
-	"github.com/lockstep/lockstep/projector"
 	"github.com/lockstep/lockstep/projector/repair"
 )
 
@@ -42,24 +41,19 @@ type Result struct {
 type switching struct {
 	Options
 	cfg      *config.Config
-	log      *eventlog.Log
+	log      *repair.Cursor
 	from, to *host
 	shards   []string
-	// before is the log's state when the run began.
-	before *projector.State
 }
 
 // Run makes a replica the shard's primary.
 func Run(ctx context.Context, cfg *config.Config, log *eventlog.Log, opts Options) (Result, error) {
-	s := &switching{Options: opts, cfg: cfg, log: log}
+	s := &switching{Options: opts, cfg: cfg}
 	hosts, err := s.survey(ctx)
 	for _, h := range hosts {
 		defer h.db.Close()
 	}
 	if err != nil {
-		return Result{}, err
-	}
-	if s.before, err = repair.Current(ctx, log); err != nil {
 		return Result{}, err
 	}
 	result := Result{To: s.To, Shards: s.shards}
@@ -69,6 +63,9 @@ func Run(ctx context.Context, cfg *config.Config, log *eventlog.Log, opts Option
 		if err := s.to.catchUp(ctx, s.from, s.Wait); err != nil {
 			return Result{}, err
 		}
+	}
+	if s.log, err = repair.Current(ctx, log); err != nil {
+		return Result{}, err
 	}
 	began := time.Now()
 	err = s.holding(ctx, s.shards, func() error { return s.cutOver(ctx) })
@@ -82,7 +79,7 @@ func (s *switching) holding(ctx context.Context, shards []string, work func() er
 	if len(shards) == 0 {
 		return work()
 	}
-	return repair.WhileHeld(ctx, s.log, events.Barrier{Shard: shards[0], Note: s.note()}, s.Wait, func() error {
+	return s.log.WhileHeld(ctx, events.Barrier{Shard: shards[0], Note: s.note()}, s.Wait, func() error {
 		return s.holding(ctx, shards[1:], work)
 	})
 }
@@ -111,16 +108,23 @@ func (s *switching) cutOver(ctx context.Context) error {
 func (s *switching) awaitTakeover(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, s.Wait)
 	defer cancel()
+	epochs := map[string]events.Position{}
 	for _, name := range s.shards {
-		err := repair.Retry(ctx, s.log, name, s.note())
+		epochs[name] = s.log.Shard(name).Epoch
+	}
+	var err error
+	for _, name := range s.shards {
 		if err == nil {
-			err = repair.Await(ctx, s.log, func(now *projector.State) (bool, error) {
-				return now.Shard(name).Epoch > s.before.Shard(name).Epoch, nil
-			})
+			_, err = s.log.Append(ctx, &events.Wake{Shard: name, Note: s.note()})
 		}
-		if err != nil {
-			return fmt.Errorf("%s is the primary now, but shard %s has yet to be taken over there; see `lockstep status`: %w", s.To, name, err)
-		}
+	}
+	if err == nil {
+		err = s.log.Await(ctx, func() (bool, error) {
+			return !slices.ContainsFunc(s.shards, func(name string) bool { return s.log.Shard(name).Epoch == epochs[name] }), nil
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("%s is the primary now, but no participant has taken over there yet; see `lockstep status`: %w", s.To, err)
 	}
 	return nil
 }

@@ -10,71 +10,73 @@ import (
 	"github.com/lockstep/lockstep/projector"
 )
 
+// Cursor is a fold that moves on only when asked. Steps that transactions wait
+// for share one, as a new one starts from the last checkpoint.
+type Cursor struct {
+	*projector.State
+	log *eventlog.Log
+}
+
 // Current folds the log up to its last message.
-func Current(ctx context.Context, log *eventlog.Log) (*projector.State, error) {
+func Current(ctx context.Context, log *eventlog.Log) (*Cursor, error) {
 	feed, err := log.NewFeed(ctx)
 	if err != nil {
 		return nil, err
 	}
-	state := projector.Restore(feed.Origin)
-	for m, err := range log.Read(ctx, state.Seq+1, feed.Head) {
-		if err != nil {
-			return nil, err
-		}
-		state.Apply(m, func(projector.Change) {})
-	}
-	return state, nil
+	c := &Cursor{projector.Restore(feed.Origin), log}
+	return c, c.Await(ctx, func() (bool, error) { return c.Seq >= feed.Head, nil })
 }
 
-// Await follows the log from its current state until done says so.
-func Await(ctx context.Context, log *eventlog.Log, done func(*projector.State) (bool, error)) error {
-	state, err := Current(ctx, log)
-	if err != nil {
+// Await follows the log until done says so.
+func (c *Cursor) Await(ctx context.Context, done func() (bool, error)) error {
+	if ok, err := done(); ok || err != nil {
 		return err
 	}
-	if ok, err := done(state); ok || err != nil {
-		return err
-	}
-	for m, err := range log.Read(ctx, state.Seq+1, eventlog.Forever) {
+	for m, err := range c.log.Read(ctx, c.Seq+1, eventlog.Forever) {
 		if err != nil {
 			return err
 		}
-		state.Apply(m, func(projector.Change) {})
-		if ok, err := done(state); ok || err != nil {
+		c.Apply(m, func(projector.Change) {})
+		if ok, err := done(); ok || err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// act appends the event that the current state calls for, and reads it back.
+// Append logs an event, reads it back, and gives its position. It is refused if the event does not count.
+func (c *Cursor) Append(ctx context.Context, event events.Event) (at events.Position, _ error) {
+	appender := c.log.NewAppender(slog.New(slog.DiscardHandler))
+	appender.Append(event)
+	appender.Close()
+	appender.Run(ctx)
+	for m, err := range c.log.Read(ctx, c.Seq+1, eventlog.Forever) {
+		if err != nil {
+			return 0, fmt.Errorf("cannot tell whether the log has taken it: %w", err)
+		}
+		at = 0
+		if c.Apply(m, func(change projector.Change) { at = change.Record.Position }); m.Writer == appender.ID {
+			break
+		}
+	}
+	if at == 0 {
+		return 0, refuse("things have changed meanwhile; look again")
+	}
+	return at, nil
+}
+
+// act appends the event that the current state calls for.
 func act(ctx context.Context, log *eventlog.Log, note events.Note, choose func(*projector.State) (events.Event, error)) (events.Position, error) {
 	if len(note.By)+len(note.Reason) > maxNote {
 		return 0, refuse("the reason is longer than %d bytes", maxNote)
 	}
-	state, err := Current(ctx, log)
+	c, err := Current(ctx, log)
 	if err != nil {
 		return 0, err
 	}
-	event, err := choose(state)
+	event, err := choose(c.State)
 	if err != nil {
 		return 0, err
 	}
-	appender := log.NewAppender(slog.New(slog.DiscardHandler))
-	appender.Append(event)
-	appender.Close()
-	appender.Run(ctx)
-	for m, err := range log.Read(ctx, state.Seq+1, eventlog.Forever) {
-		if err != nil {
-			return 0, fmt.Errorf("cannot tell whether the log has taken it: %w", err)
-		}
-		var at events.Position
-		state.Apply(m, func(c projector.Change) { at = c.Record.Position })
-		if m.Writer == appender.ID && at != 0 {
-			return at, nil
-		} else if m.Writer == appender.ID {
-			break
-		}
-	}
-	return 0, refuse("things have changed meanwhile; look again")
+	return c.Append(ctx, event)
 }

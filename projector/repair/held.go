@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
-	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/projector"
 )
 
@@ -18,12 +17,11 @@ const appendTime = 5 * time.Second
 // WhileHeld holds a barrier's tables, does some work once that is in force, and
 // lifts the hold even if ctx ends. It leaves the barriers of others as they are,
 // and adopts those with its own reason, which a run that was killed has left.
-func WhileHeld(ctx context.Context, log *eventlog.Log, b events.Barrier, wait time.Duration, work func() error) (err error) {
-	state, err := Current(ctx, log)
-	if err != nil {
+func (c *Cursor) WhileHeld(ctx context.Context, b events.Barrier, wait time.Duration, work func() error) (err error) {
+	if err := checkBarrier(c.State, &b); err != nil {
 		return err
 	}
-	standing := state.Shard(b.Shard).Barriers
+	standing := c.Shard(b.Shard).Barriers
 	taken := func(table string) bool {
 		i := projector.FindBarrier(standing, table)
 		return i >= 0 && standing[i].Reason != b.Reason
@@ -34,26 +32,26 @@ func WhileHeld(ctx context.Context, log *eventlog.Log, b events.Barrier, wait ti
 	}
 	if slices.ContainsFunc(wanted, func(table string) bool { return !taken(table) }) {
 		b.Tables, b.Mode = slices.DeleteFunc(slices.Clone(b.Tables), taken), events.Hold
-		if b.Lifts, err = setSurely(ctx, log, b); err != nil {
+		if b.Lifts, err = c.setSurely(ctx, b); err != nil {
 			return err
 		}
-		defer func() { err = errors.Join(err, lift(ctx, log, b)) }()
+		defer func() { err = errors.Join(err, c.lift(ctx, b)) }()
 	}
-	if err := AwaitInForce(ctx, log, b.Shard, wanted, wait); err != nil {
+	if err := c.AwaitInForce(ctx, b.Shard, wanted, wait); err != nil {
 		return err
 	}
 	return work()
 }
 
-func setSurely(ctx context.Context, log *eventlog.Log, b events.Barrier) (events.Position, error) {
+func (c *Cursor) setSurely(ctx context.Context, b events.Barrier) (events.Position, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), appendTime)
 	defer cancel()
-	return SetBarrier(ctx, log, &b)
+	return c.Append(ctx, &b)
 }
 
-func lift(ctx context.Context, log *eventlog.Log, b events.Barrier) error {
+func (c *Cursor) lift(ctx context.Context, b events.Barrier) error {
 	b.Mode = events.Allow
-	if _, err := setSurely(ctx, log, b); err != nil {
+	if _, err := c.setSurely(ctx, b); err != nil {
 		return fmt.Errorf("the hold may still stand; lift it with `lockstep tables allow`: %w", err)
 	}
 	return nil
@@ -61,11 +59,11 @@ func lift(ctx context.Context, log *eventlog.Log, b events.Barrier) error {
 
 // AwaitInForce waits until the barriers on some tables are in force. For the whole
 // shard, whose name is "", it also waits until the log knows that direct commits have ended.
-func AwaitInForce(ctx context.Context, log *eventlog.Log, name string, tables []string, wait time.Duration) error {
+func (c *Cursor) AwaitInForce(ctx context.Context, name string, tables []string, wait time.Duration) error {
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	err := Await(waiting, log, func(s *projector.State) (bool, error) {
-		shard, done := s.Shard(name), true
+	err := c.Await(waiting, func() (bool, error) {
+		shard, done := c.Shard(name), true
 		for _, table := range tables {
 			i := projector.FindBarrier(shard.Barriers, table)
 			if i < 0 {

@@ -32,8 +32,12 @@ func holdTable(s *scene) error {
 			return s.target.db.QueryRowContext(s.ctx, "CHECKSUM TABLE account").Scan(new(string), into)
 		}
 	}
+	state, err := repair.Current(s.ctx, log)
+	if err != nil {
+		return err
+	}
 	hold := events.Barrier{Shard: s.target.name, Tables: []string{"account"}, Note: byStress}
-	err = repair.WhileHeld(s.ctx, log, hold, patience, func() error {
+	err = state.WhileHeld(s.ctx, hold, patience, func() error {
 		return inOrder(read(&before), func() error { return killConnections(s) }, s.linger(300*time.Millisecond), read(&after))
 	})
 	if err == nil && before != after {

@@ -17,7 +17,6 @@ import (
 	"github.com/lockstep/lockstep/binlogcheck"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
-	"github.com/lockstep/lockstep/projector"
 	"github.com/lockstep/lockstep/projector/repair"
 	"github.com/lockstep/lockstep/testenv"
 	"github.com/lockstep/lockstep/testenv/child"
@@ -133,10 +132,11 @@ func (r *rig) until(what string, holds func() bool) {
 
 func (r *rig) awaitShard(name string, holds func(events.ShardState) bool) {
 	r.t.Helper()
-	require.NoError(r.t, repair.Await(r.ctx, r.log, func(s *projector.State) (bool, error) { return holds(s.Shard(name)), nil }))
+	s := r.state()
+	require.NoError(r.t, s.Await(r.ctx, func() (bool, error) { return holds(s.Shard(name)), nil }))
 }
 
-func (r *rig) state() *projector.State {
+func (r *rig) state() *repair.Cursor {
 	state, err := repair.Current(r.ctx, r.log)
 	require.NoError(r.t, err)
 	return state

@@ -146,7 +146,7 @@ func TestRestoringTheLogAndAShard(t *testing.T) {
 		r.Config.NATS.Store = saved
 	})
 	r.requireMoved(2)
-	require.NoError(t, r.Stop())
+	require.NoError(t, r.Stop()) // before its store is removed
 }
 
 func TestStartingANewLog(t *testing.T) {
