@@ -15,9 +15,11 @@ func (r *recovery) WaiveCommit(ctx context.Context, attempt projector.Attempt, v
 }
 
 // WaiveUndo implements protocol.Waiver.
-func (r *recovery) WaiveUndo(ctx context.Context, gtid events.Position) error {
+func (r *recovery) WaiveUndo(ctx context.Context, attempt projector.Attempt) error {
+	gtid := attempt.Round.GTID
 	r.tenure.logger.Warn("passing over an undo, as an operator has accepted", "gtid", gtid)
-	_, err := r.Aside(ctx).Query(fmt.Sprintf("UPDATE %s SET undone = TRUE WHERE gtid = %d", events.TableMarkers, gtid))
+	_, err := r.Aside(ctx).Query(fmt.Sprintf("DELETE FROM %s WHERE clock = %d AND gtid = %d; UPDATE %s SET undone = TRUE WHERE gtid = %[3]d",
+		events.TableOutcomes, attempt.Spec.Clock, gtid, events.TableMarkers))
 	return err
 }
 

@@ -29,8 +29,8 @@ func (m *Machine) operated(event events.Event) {
 type Waiver interface {
 	// WaiveCommit writes a round's marker and outcome rows.
 	WaiveCommit(ctx context.Context, attempt projector.Attempt, vote *events.Vote) error
-	// WaiveUndo sets a marker's Undone.
-	WaiveUndo(ctx context.Context, gtid events.Position) error
+	// WaiveUndo sets a marker's Undone, and drops the group's outcome rows, which would say committed.
+	WaiveUndo(ctx context.Context, attempt projector.Attempt) error
 	// WaiveMarker drops a marker that no commit explains.
 	WaiveMarker(ctx context.Context, gtid events.Position) error
 }

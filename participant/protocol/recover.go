@@ -149,7 +149,7 @@ func (r *recovery) apply(ctx context.Context, state *projector.State, m *events.
 		if vote := c.Group.Part(r.name).Vote; c.Kind == projector.Committed && vote.Wrote {
 			err = r.unlessAccepted(r.ensure(ctx, c.Group.Attempt, vote), func(w Waiver) error { return w.WaiveCommit(ctx, c.Group.Attempt, vote) })
 		} else if c.Kind == projector.Aborted && c.Group.Spec.OnePhase {
-			err = r.unlessAccepted(r.undo(ctx, c.Group), func(w Waiver) error { return w.WaiveUndo(ctx, c.Group.GTID()) })
+			err = r.unlessAccepted(r.undo(ctx, c.Group), func(w Waiver) error { return w.WaiveUndo(ctx, c.Group.Attempt) })
 		}
 	})
 	return err
