@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"regexp"
 	"strconv"
 
 	"github.com/lockstep/lockstep/internal/binlog"
@@ -95,8 +96,12 @@ func (c *column) same(logged, live binlog.Cell) bool {
 
 func identical(a, b binlog.Cell) bool { return a.State == b.State && bytes.Equal(a.Text, b.Text) }
 
+// opaque matches binary data in JSON, which only the server breaks into lines.
+var opaque = regexp.MustCompile(`"base64:type\d+:(?:[\w+/=]|\\n)*"`)
+
 // parseDocument drops the spelling of JSON. The empty document is null, as it is to the server.
 func parseDocument(text []byte) (document any) {
+	text = opaque.ReplaceAllFunc(text, func(value []byte) []byte { return bytes.ReplaceAll(value, []byte(`\n`), nil) })
 	if json.Unmarshal([]byte(cmp.Or(string(text), "null")), &document) != nil {
 		return text
 	}

@@ -2,7 +2,6 @@ package undo
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,7 +46,7 @@ func (s *source) find(ctx context.Context, round events.Round, place *binlog.Pos
 		}
 		end = start
 	}
-	return nil, &obstacle{events.CodeDataLost, fmt.Sprintf("the binlog of %s no longer has its rows", s.Addr())}
+	return nil, conflict("the binlog of %s no longer has its rows", s.Addr())
 }
 
 func (s *source) scan(ctx context.Context, round events.Round, from, to binlog.Position) (*binlog.Transaction, error) {

@@ -72,7 +72,7 @@ func (u *Undoer) Undo(ctx context.Context, server *shard.Server, round events.Ro
 	began(session.ID)
 	err = source.undo(ctx, server, session, round)
 	if cause, ok := errors.AsType[*obstacle](err); ok {
-		err = &protocol.Failure{GTID: round.GTID, Code: cause.code, Evidence: fmt.Sprintf(
+		err = &protocol.Failure{GTID: round.GTID, Code: events.CodeUndoConflict, Evidence: fmt.Sprintf(
 			"round %s was aborted, but its one-phase commit on shard %s cannot be undone: %s", round, server.Name, cause.text)}
 	} else if err != nil {
 		err = fmt.Errorf("undo round %s: %w", round, err)
@@ -82,15 +82,12 @@ func (u *Undoer) Undo(ctx context.Context, server *shard.Server, round events.Ro
 }
 
 // obstacle is what keeps an undo from being exact.
-type obstacle struct {
-	code events.Code
-	text string
-}
+type obstacle struct{ text string }
 
 func (o *obstacle) Error() string { return o.text }
 
 func conflict(format string, args ...any) error {
-	return &obstacle{events.CodeUndoConflict, fmt.Sprintf(format, args...)}
+	return &obstacle{fmt.Sprintf(format, args...)}
 }
 
 func (s *source) undo(ctx context.Context, server *shard.Server, session *shard.Session, round events.Round) error {

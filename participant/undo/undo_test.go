@@ -33,8 +33,8 @@ type rig struct {
 	round  events.Round
 }
 
-func open(t testing.TB, rows int) *rig {
-	server, err := mysqld.Start(t.Context(), mysqld.Options{})
+func open(t testing.TB, rows int, flags ...string) *rig {
+	server, err := mysqld.Start(t.Context(), mysqld.Options{Flags: flags})
 	require.NoError(t, err)
 	t.Cleanup(func() { server.Close() })
 	require.NoError(t, server.CreateSchema(t.Context(), "s", fmt.Sprintf(`CREATE TABLE t (id INT PRIMARY KEY, v BIGINT, name VARCHAR(200));
@@ -93,6 +93,16 @@ func TestALargeUndoKeepsMemoryBounded(t *testing.T) {
 	var failure *protocol.Failure
 	require.ErrorAs(t, r.undo(), &failure)
 	assert.Contains(t, failure.Evidence, "altered")
+}
+
+func TestABinlogWithoutTheSchemaIsAnObstacle(t *testing.T) {
+	for option, why := range map[string]string{"--skip-log-bin": "the binlog is off", "--binlog-do-db=other": "keeps the schema out"} {
+		r := open(t, 1, option)
+		probe := r.Probe(t.Context(), r.server, r.server.Aside(t.Context()))
+		require.NoError(t, probe.Ask())
+		assert.Contains(t, probe.Obstacle, why)
+		assert.Empty(t, probe.Place)
+	}
 }
 
 // BenchmarkUndo takes back 10 rows at the end of a small and of a large binlog.

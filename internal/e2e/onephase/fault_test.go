@@ -45,7 +45,9 @@ func (r *rig) haltWith(script string, transact func(id string) error) *halfway {
 			return h
 		}
 		close(h.resume)
-		<-h.done
+		if err := <-h.done; err != nil {
+			require.ErrorContains(r.t, err, "1213")
+		}
 		for _, vote := range logged[*events.Vote](r, h.since) {
 			require.Empty(r.t, vote.TwoPhase)
 		}
