@@ -2,6 +2,7 @@ package binlogcheck_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -111,6 +112,19 @@ func TestPurgedBinlogsAndWrongFormats(t *testing.T) {
 	g := r.decided(transfer("lost", 1, 5))
 	r.claimApplied(g, "a")
 	r.expectOnly(r.check(), binlogcheck.LostCommit, "a", "transactions: lost")
+
+	// Of this branch, which is named by its key, the binlog has only the commit.
+	cut := r.decide(r.interactive("cut"), events.Abort)
+	xid := r.xid(cut, "a")
+	conn, err := server.Admin().Conn(t.Context())
+	r.NoError(err)
+	defer conn.Close()
+	_, err = conn.ExecContext(t.Context(), "USE "+r.schemas["a"]+"; XA START "+xid+";"+strings.Join(cut.script("a"), ";")+"; XA END "+xid+"; XA PREPARE "+xid)
+	r.NoError(err)
+	purge()
+	_, err = conn.ExecContext(t.Context(), "XA COMMIT "+xid)
+	r.NoError(err)
+	r.expect(r.check(), binlogcheck.Fail, "aborted_applied", "transactions: cut")
 
 	refused := func(phrase string) {
 		_, err := binlogcheck.Run(t.Context(), r.cfg, r.nc, binlogcheck.Options{})

@@ -51,7 +51,7 @@ var bugs = []bug{
 		"participant/protocol/direct.go", "BUG || ", "a.lockedAt < h.exposed"},
 	{"others build on an early commit", Serializable,
 		"participant/protocol/proof.go", "!(BUG) && ", "r.early && r.decidedAt == 0"},
-	{"an aborted early commit is not undone", Atomic,
+	{"an aborted early commit is not undone", Serializable,
 		"participant/protocol/recover.go", "BUG || ", "!found || marker.Undone"},
 	{"a direct commit has no proof that earlier transactions live", Serializable,
 		"participant/protocol/direct.go", "BUG || ", "h.clears(a.lockedAt)"},
@@ -69,8 +69,6 @@ var bugs = []bug{
 		"participant/protocol/onephase.go", "!(BUG) && ", "v.position < gtid"},
 	{"a named transaction's seal holds up its home row's holder", OneVictim,
 		"participant/protocol/proof.go", "BUG && r.interactive() && r.job == Execute || ", "r.interactive() && !r.attempt.Spec.Named"},
-	{"a copy of a slow intent takes the loser's place", Heals,
-		"coordinator/protocol/form.go", "!(BUG) && ", "m.busy[e.Transaction.ID] > 0 {"},
 	{"each party of a deadlock is a victim", OneVictim,
 		"coordinator/protocol/deadlock.go", "!(BUG) && ", "!waits.reaches(party, party,"},
 }

@@ -19,7 +19,11 @@ type request struct {
 }
 
 // style says what a run's transactions are, and how much they get in each other's way.
-type style struct{ accounts, slowOdds, onePhaseOdds, dialogueOdds int }
+type style struct {
+	accounts, slowOdds, onePhaseOdds, dialogueOdds int
+	// talkedTo has the shards of interactive transactions. With one, most commit directly.
+	talkedTo []string
+}
 
 const never = 1 << 30
 
@@ -31,7 +35,8 @@ func (c *cluster) planWorkload() {
 	}
 	style := style{
 		accounts: 1 + c.rand.IntN(accounts), slowOdds: pick(c.world, []int{100, 100, 8, 4}),
-		onePhaseOdds: pick(c.world, []int{never, 2, 1}), dialogueOdds: pick(c.world, []int{never, 4, 2}),
+		onePhaseOdds: pick(c.world, []int{never, 2, 1}), dialogueOdds: pick(c.world, []int{never, 4, 2, 2}),
+		talkedTo: shardNames[:pick(c.world, []int{1, 3, 3})],
 	}
 	c.keepsReadLocks = c.oneIn(2)
 	for range 2 + c.rand.IntN(3) {
@@ -94,7 +99,7 @@ func (c *cluster) planDialogue(at time.Duration, style style) {
 	var intent events.Intent
 	for count := 1 + c.rand.IntN(3); len(intent.Statements) < count; {
 		if op := c.newOperation(style); op.verb != opRefused && op.takes() < intentTime {
-			intent.Statements = append(intent.Statements, op.on(pick(c.world, shardNames)))
+			intent.Statements = append(intent.Statements, op.on(pick(c.world, style.talkedTo)))
 		}
 	}
 	d := c.newDialogue(at, intent.Statements)
