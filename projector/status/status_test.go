@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -109,6 +110,13 @@ func TestAReportReadsNoMoreOfALongerLog(t *testing.T) {
 	}
 }
 
+// cpuTime includes that of the NATS server.
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 // BenchmarkStatus has nearly the most behind the checkpoint that a coordinator lets there be.
 func BenchmarkStatus(b *testing.B) {
 	for _, transactions := range []int{100_000, 1_000_000} {
@@ -119,9 +127,12 @@ func BenchmarkStatus(b *testing.B) {
 			l.Add(l.State.Snapshot())
 			fill(l, unsaved, size)
 			serve(l)
+			cpu, read := cpuTime(b), l.Conn.Stats().InBytes
 			for b.Loop() {
 				require.Equal(b, uint64(transactions/size), report(b, l, 0, true).Active.Highest)
 			}
+			b.ReportMetric((cpuTime(b)-cpu).Seconds()*1000/float64(b.N), "cpu-ms/op")
+			b.ReportMetric(float64(l.Conn.Stats().InBytes-read)/(1<<20)/float64(b.N), "MiB-read/op")
 		})
 	}
 }
