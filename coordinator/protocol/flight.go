@@ -128,9 +128,10 @@ func (m *Machine) aborted(f *flight, cause events.Event) {
 		again = nil
 	}
 	for _, e := range again {
-		if split {
+		// A stall names one slow intent. If newcomers could join the rest, each try might bring another.
+		if split || isolating {
 			e.limit = max(size/2, 1)
-		} else if !isolating {
+		} else {
 			// Nothing was learnt, so the same group at once would meet the same end.
 			e.retryAt = m.now.Add(TickInterval / 2)
 			m.giveWay(e, f.group)
