@@ -103,7 +103,7 @@ func appendClass(class []byte, t token) []byte {
 	class = append(class, 0, byte(t.kind), bit(t.spaced))
 	switch t.kind {
 	case tokenNumber:
-		return append(class, byte(numberKind(t.text)), bit(len(t.text) > exactDigits), bit(span(t.text, isDigit) == len(t.text)))
+		return append(class, byte(numberKind(t.text)), bit(len(t.text) > exactDigits), bit(t.isBits()), bit(span(t.text, isDigit) == len(t.text)))
 	case tokenString:
 		return append(class, t.text[0], byte(textKind(t.text[1:len(t.text)-1])),
 			bit(len(t.text) > longLiteral), bit(len(t.text) == 2), bit(strings.Contains(t.text, `\`)))

@@ -37,6 +37,8 @@ func TestInteractiveFoldsLists(t *testing.T) {
 
 	_, err = ParseInteractive("SELECT 1 FROM t WHERE id IN (" + strings.Repeat("7,", MaxBytes) + "7)")
 	assert.NoError(t, err)
+	_, err = ParseInteractive("SELECT _binary X'" + strings.Repeat("ff", MaxBytes) + "'")
+	assert.NoError(t, err)
 	_, err = ParseInteractive("SELECT " + strings.Repeat("7,", MaxBytes) + "7")
 	assert.ErrorIs(t, err, ErrTooLarge)
 }

@@ -65,6 +65,8 @@ func (o *outline) addToken(before, t, after token) {
 		}
 	case t.kind == tokenString && (len(text) > longLiteral || strings.Contains(text, `\`)):
 		text = " '_' "
+	case t.kind == tokenNumber && len(text) > longLiteral && t.isBits():
+		text = " X'00' " // a character set may stand before it
 	case t.kind == tokenNumber && len(text) > longLiteral:
 		text = " 0.5 "
 	case t.is("-") && before.is("-"):

@@ -35,6 +35,9 @@ func (t token) is(texts ...string) bool {
 
 func (t token) isName() bool { return t.kind == tokenWord || t.kind == tokenName }
 
+// isBits reports whether a number is a hexadecimal or bit literal.
+func (t token) isBits() bool { return strings.ContainsAny(t.text[:min(2, len(t.text))], "xXbB") }
+
 // name gives a word or a quoted name without its quotes.
 func (t token) name() string {
 	if t.kind != tokenName || isWordByte(t.text[0]) {
