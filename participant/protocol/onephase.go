@@ -56,6 +56,9 @@ func (m *Machine) mayOffer(r *run) bool {
 	}
 	gtid := r.attempt.Round.GTID
 	switch {
+	case m.logged().Needs == 0:
+		// A successor would take the shard to have no commit, and not look for this one.
+		r.vote.TwoPhase = "the log has yet to learn that the shard serves"
 	case slices.ContainsFunc(m.views, func(v *view) bool { return v.position < gtid }):
 		r.vote.TwoPhase = "a snapshot is being taken"
 	case len(r.vote.Redo) > events.MaxEventBytes, events.EncodedSize(r.vote)+64 > events.MaxEventBytes/len(m.state.Group(gtid).Parts):
