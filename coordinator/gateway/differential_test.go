@@ -20,7 +20,7 @@ CREATE TABLE serial (id INT AUTO_INCREMENT PRIMARY KEY, v INT);`
 var templates = []string{
 	"BEGIN", "START TRANSACTION", "COMMIT", "COMMIT", "ROLLBACK", "SET autocommit = 0", "SET autocommit = 1",
 	"SAVEPOINT p", "SAVEPOINT q", "ROLLBACK TO p", "ROLLBACK TO SAVEPOINT q", "RELEASE SAVEPOINT p",
-	"SET time_zone = '+02:00'", "SET time_zone = '-07:30'", "SET sql_mode = ''", "SET sql_mode = 'STRICT_ALL_TABLES'", "SET @v = #k",
+	"SET time_zone = '+02:00'", "SET time_zone = '-07:30'", "SET sql_mode = ''", "SET sql_mode = 'TRADITIONAL'", "SET @v = #k",
 	"INSERT INTO $t (id, n, small, d, f, s) VALUES (#k, #n, #n, #f, #f, #s)",
 	"INSERT IGNORE INTO $t (id, s, bin) VALUES (#k, #s, #s), (#k, NULL, X'00ff')",
 	"INSERT INTO $t (id, small) VALUES (#k, #k) ON DUPLICATE KEY UPDATE small = #k",
