@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lockstep/lockstep/testenv/bench"
+	"github.com/lockstep/lockstep/testenv/child"
 )
 
 type benchFlags struct {
@@ -45,6 +46,7 @@ The shards are verified after each run. With no flags it runs spread and single,
   slow      plus SELECT SLEEP(0.02)      queued    through lockstep.intents
   single    one client, for latency      distant   1 ms each way on each link
   modes     spread, in both modes        checkout  three shards, a generated id and a message
+  apart     each role a process          cluster   the same, on three NATS servers
 
 Through the gateway:
 
@@ -99,6 +101,11 @@ func (f *benchFlags) run(cmd *cobra.Command) (_ *bench.Report, err error) {
 	if f.Workloads, err = bench.Find(f.workloads...); err != nil {
 		return nil, err
 	}
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	f.Program = child.Program(self)
 	for i := range f.Workloads {
 		f.alter(&f.Workloads[i])
 	}

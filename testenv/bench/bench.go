@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lockstep/lockstep/testenv/child"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 )
 
@@ -26,6 +27,8 @@ type Options struct {
 	// Duration is the length of one run, and Pairs how often each contestant takes its turn.
 	Duration time.Duration
 	Pairs    int
+	// Program is the binary for workloads whose roles are processes.
+	Program child.Program
 	// Progress gets a line for each run.
 	Progress io.Writer
 	// Logger is Lockstep's. The default discards.

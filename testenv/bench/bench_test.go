@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/testenv/child"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 )
 
@@ -24,10 +25,12 @@ func TestEveryWorkloadRunsAndIsVerified(t *testing.T) {
 	for _, server := range servers {
 		t.Cleanup(func() { require.NoError(t, server.Close()) })
 	}
+	program, err := child.Build(t.Context(), t.TempDir())
+	require.NoError(t, err)
 	open := func(t *testing.T, w Workload, baseline bool) *site {
 		w = w.withDefaults()
 		w.Shards, w.Accounts, w.Statements, w.Failing = min(w.Shards, len(servers)), min(w.Accounts, 100), min(w.Statements, 51), 10*w.Failing
-		s, err := openSite(t.Context(), &w, servers, baseline, nil)
+		s, err := openSite(t.Context(), &w, servers, baseline, &Options{Program: program})
 		t.Cleanup(func() { require.NoError(t, s.close()) })
 		require.NoError(t, err)
 		return s

@@ -39,7 +39,7 @@ type entry struct {
 func (m *match) play(ctx context.Context, servers []*mysqld.Server) error {
 	for _, c := range m.workload.contestants(m.Only) {
 		if m.sites[c.baseline] == nil {
-			s, err := openSite(ctx, m.workload, servers, c.baseline, m.Logger)
+			s, err := openSite(ctx, m.workload, servers, c.baseline, m.Options)
 			if m.sites[c.baseline] = s; err != nil {
 				return err
 			}

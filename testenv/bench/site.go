@@ -39,17 +39,20 @@ type site struct {
 }
 
 // openSite gives a site to close, even with an error.
-func openSite(ctx context.Context, w *Workload, servers []*mysqld.Server, baseline bool, logger *slog.Logger) (*site, error) {
+func openSite(ctx context.Context, w *Workload, servers []*mysqld.Server, baseline bool, opts *Options) (*site, error) {
 	s := &site{workload: w, model: w.model(), servers: servers[:w.Shards], schema: "bench_" + strings.ToLower(rand.Text())}
 	for _, server := range s.servers {
 		if err := s.reach(server); err != nil {
 			return s, err
 		}
 	}
-	if !baseline {
-		return s, s.startLockstep(ctx, logger)
+	switch {
+	case baseline:
+		return s, s.startBaseline(ctx, opts.Logger)
+	case w.NATSNodes > 0:
+		return s, s.startApart(ctx, opts.Program)
 	}
-	return s, s.startBaseline(ctx, logger)
+	return s, s.startLockstep(ctx, opts.Logger)
 }
 
 // startBaseline runs nothing of Lockstep but, for checkouts, its NATS server.
@@ -139,6 +142,10 @@ func (s *site) startLockstep(ctx context.Context, logger *slog.Logger) error {
 		s.gateway, err = s.openPool(cluster.GatewayDSN(shardName(0)))
 		return err
 	}
+	return s.connect(ctx, cluster)
+}
+
+func (s *site) connect(ctx context.Context, cluster *testenv.Cluster) error {
 	nc, err := cluster.Connect()
 	if err == nil {
 		s.sender, err = newSender(nc, s.workload.Queued)

@@ -48,6 +48,8 @@ type Workload struct {
 	OtherWriters bool `json:"other_writers,omitzero"`
 	// Queued publishes to lockstep.intents, and waits for the published outcome.
 	Queued bool `json:"queued,omitzero"`
+	// NATSNodes, if set, runs that many NATS servers and each role as processes of their own.
+	NATSNodes int `json:"nats_nodes,omitzero"`
 	// Delay is added in each direction of each link.
 	Delay time.Duration `json:"delay_ns,omitzero"`
 }
@@ -68,6 +70,8 @@ var workloads = []Workload{
 	{Name: "inline", Clients: []int{1024}, Inline: true},
 	{Name: "queued", Clients: []int{1024}, Queued: true},
 	{Name: "distant", Clients: []int{1024}, Delay: time.Millisecond},
+	{Name: "apart", Clients: []int{1, 1024}, NATSNodes: 1},
+	{Name: "cluster", Clients: []int{1, 1024}, NATSNodes: 3},
 	{Name: "checkout", Clients: []int{1024}, Shards: 3, Checkout: true},
 	{Name: "modes", Clients: []int{1, 1024}, BothModes: true},
 	{Name: "gateway", Clients: []int{1, 64}, Gateway: true, BothModes: true},
@@ -126,6 +130,9 @@ func (w *Workload) validate() error {
 	}
 	if w.Gateway && w.Queued {
 		err = errors.Join(err, errors.New("only intents can be queued"))
+	}
+	if w.NATSNodes > 0 && (w.Delay > 0 || w.Gateway) {
+		err = errors.Join(err, errors.New("separate roles take neither a delay nor the gateway"))
 	}
 	if w.Deadlock && w.Statements < 2 {
 		err = errors.Join(err, errors.New("a deadlock takes 2 statements"))

@@ -16,9 +16,20 @@ type Door struct {
 	Settings config.NATS
 }
 
+// Settings is the nats section of a config that reaches the nodes with no proxy.
+func (n *NATS) Settings() config.NATS {
+	settings := config.NATS{User: natsUser, Password: n.password, Replicas: len(n.Nodes)}
+	var urls []string
+	for _, node := range n.Nodes {
+		urls, settings.Monitor = append(urls, "nats://"+node.clients), append(settings.Monitor, node.URL())
+	}
+	settings.URL = strings.Join(urls, ",")
+	return settings
+}
+
 // NewDoor makes a door, which Close closes.
 func (n *NATS) NewDoor() (*Door, error) {
-	d := &Door{Settings: config.NATS{User: natsUser, Password: n.password, Replicas: len(n.Nodes)}}
+	d := &Door{Settings: n.Settings()}
 	var urls []string
 	for _, node := range n.Nodes {
 		link, err := proxy.Start(node.clients)
@@ -27,7 +38,6 @@ func (n *NATS) NewDoor() (*Door, error) {
 			return nil, err
 		}
 		d.Links, urls = append(d.Links, link), append(urls, "nats://"+link.Addr())
-		d.Settings.Monitor = append(d.Settings.Monitor, node.URL())
 	}
 	d.Settings.URL = strings.Join(urls, ",")
 	n.mu.Lock()
