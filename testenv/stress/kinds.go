@@ -13,8 +13,8 @@ const (
 
 // A kind's weight is how often it leads a wave. It follows from how long it takes.
 const (
-	quick   = 24
-	middle  = 8
+	quick   = 16
+	middle  = 6
 	slow    = 2
 	slowest = 1
 )

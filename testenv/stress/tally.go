@@ -2,6 +2,7 @@ package stress
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,8 +35,8 @@ func (t *tally) locked(do func()) {
 
 func (t *tally) violate(format string, args ...any) {
 	t.locked(func() {
-		if len(t.violations) < maxViolations {
-			t.violations = append(t.violations, fmt.Sprintf(format, args...))
+		if text := fmt.Sprintf(format, args...); len(t.violations) < maxViolations && !slices.Contains(t.violations, text) {
+			t.violations = append(t.violations, text)
 		}
 	})
 }
