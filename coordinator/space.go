@@ -59,7 +59,7 @@ func (c *Coordinator) watchSpace() {
 func (c *Coordinator) trim() {
 	retention := c.config.Retention.Log
 	c.every(min(max(retention/10, time.Second), time.Minute), func() {
-		needed := ask(c, func(m *protocol.Machine) uint64 { return m.State().Needed() })
+		needed := ask(c, func(m *protocol.Machine) uint64 { return m.State().Trimmable() })
 		if err := c.log.Trim(c.life, needed, time.Now().Add(-retention)); err != nil {
 			c.logger.Debug("cannot trim the log now", "error", err)
 		}

@@ -103,3 +103,12 @@ func (s *State) Needed() uint64 {
 	}
 	return needed
 }
+
+// Trimmable is the message below which the log may be trimmed. Nothing may while
+// a shard has failed: a restored one needs more than it last said.
+func (s *State) Trimmable() uint64 {
+	if slices.ContainsFunc(s.Shards(), func(shard events.ShardState) bool { return shard.Failure != nil || shard.Accepted != nil }) {
+		return 0
+	}
+	return s.Needed()
+}

@@ -41,11 +41,13 @@ func (r *recovery) acceptance(err error) *events.Accept {
 	if !failed || f.Code == events.CodeDataLost && f.Loss == "" {
 		return nil
 	}
-	i := slices.IndexFunc(r.accepted, func(a events.Accept) bool { return a.Code == f.Code && a.Loss == f.Loss && (a.All || a.GTID == f.GTID) })
-	if i < 0 {
-		return nil
+	// The latest counts, as the log may have lost an earlier one's floor since.
+	for i, a := range slices.Backward(r.accepted) {
+		if a.Code == f.Code && a.Loss == f.Loss && (a.All || a.GTID == f.GTID) {
+			return &r.accepted[i]
+		}
 	}
-	return &r.accepted[i]
+	return nil
 }
 
 // unlessAccepted gives err, or waives the work that it is about.
