@@ -122,7 +122,9 @@ func (t *Transaction) Do(ctx context.Context, shard string, call events.Call, si
 	}
 	if done.Error != nil {
 		done.LastInsertID = call.LastInsertID
-		if done.Error.Errno == events.ErrnoUnknown {
+		if done.Error.Errno == events.ErrnoUnknown && call.Kind == events.CallDDL {
+			done.Error = t.inDoubt(done.Error.Message + "; DDL leaves no status, so look at the schema")
+		} else if done.Error.Errno == events.ErrnoUnknown {
 			done.Error = t.inDoubt(done.Error.Message + "; it was a direct commit, which leaves no status, so look at its rows")
 		}
 	}

@@ -28,6 +28,11 @@ func (s *session) call(request []byte) (done events.Done) {
 	}
 	failure, survived := errors.AsType[*events.Condition](err)
 	switch last := call.Final || call.Kind >= events.CallCommit; {
+	case err != nil && !survived && call.Kind == events.CallDDL && s.txn != nil && wire.Errno(err) != mysql.ER_LOCK_DEADLOCK:
+		// DDL commits by itself.
+		done = s.lost(err)
+		done.Error = events.InDoubt(fmt.Sprintf("shard %s did not confirm the statement: %v", s.name, err))
+		return done
 	case err != nil && !survived:
 		return s.lost(err)
 	case !last:

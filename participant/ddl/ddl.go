@@ -81,7 +81,7 @@ func result(reply []byte) error {
 		return fmt.Errorf("the shard's participant gave no result; %w", errUnknown)
 	case answer.Done.Error == nil:
 		return nil
-	case answer.Done.Error.Errno == events.ErrnoRetry:
+	case answer.Done.Error.Errno == events.ErrnoRetry, answer.Done.Error.Errno == events.ErrnoUnknown:
 		return fmt.Errorf("%s; %w", answer.Done.Error.Message, errUnknown)
 	}
 	return answer.Done.Error

@@ -150,3 +150,15 @@ func TestACommitThatAShardHasYetToApplyWarns(t *testing.T) {
 		b.until("b has the commit", func() bool { return b.balances(1) == "99 101" })
 	})
 }
+
+func TestDDLInDoubtIsNotCalledRolledBack(t *testing.T) {
+	eachWay(t, func(t *testing.T, way setup) {
+		b := open(t, way)
+		s := b.session()
+		fault := b.link.Arm(proxy.Trigger{Match: proxy.Contains("extra"), Action: proxy.LoseReply})
+		err := s.try("CREATE TABLE b.extra (id INT PRIMARY KEY)")
+		b.fired(fault)
+		require.Equal(t, events.ErrnoUnknown, errno(err), err)
+		assert.ErrorContains(t, err, "look at the schema")
+	})
+}
