@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -47,16 +48,13 @@ func setBarrier(cmd *cobra.Command, op operation, b *events.Barrier, wait time.D
 	if _, err := repair.SetBarrier(ctx, op.log, b); err != nil {
 		return err
 	}
-	tables, what := b.Tables, strings.Join(b.Tables, ", ")
-	if len(tables) == 0 {
-		tables, what = []string{""}, "the whole shard"
-	}
+	what := cmp.Or(strings.Join(b.Tables, ", "), "the whole shard")
 	if b.Mode == events.Allow {
 		return say(cmd, "shard %s: no barrier on %s", b.Shard, what)
 	}
 	state, err := repair.Current(ctx, op.log)
 	if err == nil {
-		err = state.AwaitInForce(cmd.Context(), b.Shard, tables, wait)
+		err = state.AwaitInForce(cmd.Context(), b.Shard, b.Tables, wait)
 	}
 	if err != nil {
 		return fmt.Errorf("%w; the %s stands until `lockstep tables allow`", err, b.Mode)

@@ -79,7 +79,7 @@ func (s *switching) holding(ctx context.Context, shards []string, work func() er
 	if len(shards) == 0 {
 		return work()
 	}
-	return s.log.WhileHeld(ctx, events.Barrier{Shard: shards[0], Note: s.note()}, s.Wait, func() error {
+	return s.log.Holding(ctx, events.Barrier{Shard: shards[0], Note: s.note()}, func() error {
 		return s.holding(ctx, shards[1:], work)
 	})
 }
@@ -87,6 +87,15 @@ func (s *switching) holding(ctx context.Context, shards []string, work func() er
 func (s *switching) cutOver(ctx context.Context) error {
 	if s.to.writable {
 		return nil
+	}
+	for _, name := range s.shards {
+		// With no primary nothing commits, and nobody is there to put a hold in force.
+		if !s.from.writable {
+			break
+		}
+		if err := s.log.AwaitInForce(ctx, name, nil, s.Wait); err != nil {
+			return err
+		}
 	}
 	err := s.from.demote(ctx)
 	if err == nil {

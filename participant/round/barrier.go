@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
@@ -34,14 +35,22 @@ func (r *run) enter(statements []*admit.Statement, tables func(*admit.Statement)
 	return slices.DeleteFunc(statements, func(st *admit.Statement) bool { return met[st] != nil })
 }
 
-// enter waits for as long as one of some tables is held.
-func (t *Interactive) enter(ctx context.Context, tables []string) error {
+// obstructTime is how long a transaction waits at a hold that may be waiting for it.
+const obstructTime = 500 * time.Millisecond
+
+// enter waits for as long as one of some tables is held, unless that may be a
+// deadlock, which no server would see. With elsewhere, the transaction has other shards.
+func (t *Interactive) enter(ctx context.Context, tables []string, elsewhere bool) error {
 	for h := t.session.Enter(tables); h != nil; h = t.session.Enter(tables) {
 		if h.Denies {
 			return events.Refuse(h.Refusal(t.server.Name).Message)
 		}
 		select {
 		case <-h.Released:
+		case <-time.After(obstructTime):
+			if t.session.Obstructs(elsewhere) {
+				return errors.New(h.Refusal(t.server.Name).Message)
+			}
 		case <-ctx.Done():
 			return ctx.Err()
 		}

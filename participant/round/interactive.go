@@ -65,6 +65,9 @@ func (e *Executor) Begin(ctx context.Context, key events.Key, isolation events.I
 	case logged && !e.Server.Config.SoleWriter:
 		t.xid = e.Server.XID(events.Branch{Key: key})
 		t.pending = append(t.pending, "XA START "+t.xid)
+	case isolation == events.Serializable && !e.Server.MariaDB:
+		// Autocommit is off, so its first use of a table begins it. MariaDB would not keep a pin's lock.
+		t.open = false
 	default:
 		t.pending = append(t.pending, "START TRANSACTION")
 	}
@@ -90,8 +93,11 @@ func (t *Interactive) Discard() error { return t.session.Discard() }
 func (t *Interactive) Query(sql string) ([][][]events.Value, error) {
 	ahead := len(t.pending)
 	results, err := t.session.Query(t.batch(sql))
+	t.noteOpen()
 	return results[min(ahead, len(results)):], err
 }
+
+func (t *Interactive) noteOpen() { t.open = t.open || t.session.InTransaction() }
 
 func (t *Interactive) batch(sql ...string) string {
 	batch := strings.Join(append(t.pending, sql...), ";")
@@ -160,6 +166,7 @@ func (t *Interactive) Seal(ctx context.Context, attempt projector.Attempt) (*Tra
 	if err != nil || t.unloggable != "" {
 		return nil, Stall(events.StallBusy, events.NoSuspect), t.Discard()
 	}
+	t.noteOpen()
 	vote := r.vote()
 	vote.XA, vote.Redo = r.wrote && t.xid != "", string(t.redo)
 	return &t.Transaction, vote, nil

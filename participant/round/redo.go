@@ -60,7 +60,7 @@ func (t *Interactive) repeat(ctx context.Context, redo string) (evidence string,
 }
 
 func (t *Interactive) repeatStep(ctx context.Context, step *events.Step) (events.Counts, error) {
-	st, admission, err := t.admit(ctx, &step.Query)
+	st, admission, err := t.admit(ctx, &step.Query, false)
 	if err != nil {
 		return events.Counts{}, err
 	}

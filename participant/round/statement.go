@@ -26,7 +26,7 @@ var redoTooLarge = fmt.Sprintf("its writes on one shard are more than %d MiB of 
 // Run runs a user's statement.
 func (t *Interactive) Run(ctx context.Context, call *events.Call, sink Sink) (done events.Done, err error) {
 	admit.LiftQuery(&call.Query)
-	st, admission, err := t.admit(ctx, &call.Query)
+	st, admission, err := t.admit(ctx, &call.Query, call.Logged)
 	if err != nil {
 		return done, err
 	}
@@ -54,7 +54,7 @@ func (t *Interactive) Run(ctx context.Context, call *events.Call, sink Sink) (do
 }
 
 // admit waits for as long as a table of the statement is held.
-func (t *Interactive) admit(ctx context.Context, q *events.Query) (*admit.Statement, catalog.Admission, error) {
+func (t *Interactive) admit(ctx context.Context, q *events.Query, elsewhere bool) (*admit.Statement, catalog.Admission, error) {
 	st, err := admit.ParseInteractive(q.SQL)
 	if err == nil {
 		err = st.CheckArgs(q.Args)
@@ -66,7 +66,7 @@ func (t *Interactive) admit(ctx context.Context, q *events.Query) (*admit.Statem
 		return nil, catalog.Admission{}, refusal(mysql.NewError(mysql.ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION, "Cannot execute statement in a READ ONLY transaction."))
 	}
 	// The tables that the text names come first, as pinning one would wait for its DDL, or hold that up.
-	if err := t.enter(ctx, st.TableNames()); err != nil {
+	if err := t.enter(ctx, st.TableNames(), elsewhere); err != nil {
 		return nil, catalog.Admission{}, err
 	}
 	admission, err := t.pins.Admit(st, q.Args)
@@ -136,7 +136,7 @@ func (t *Interactive) send(call *events.Call, sql []byte, binary bool, sink Sink
 	if err == nil {
 		reply, err = t.receive(sink, done)
 	}
-	if err == nil && t.session.Warned() {
+	if t.noteOpen(); err == nil && t.session.Warned() {
 		done.Warnings, err = t.warnings()
 	}
 	if prepared != 0 {

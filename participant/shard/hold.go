@@ -17,14 +17,24 @@ type Hold struct {
 	Released chan struct{}
 
 	tables []string
+	// awaited has all tables of a barrier that is not yet in force.
+	awaited []string
 	// logged says that it is a barrier of the log.
 	logged bool
 }
 
 func (h *Hold) covers(tables []string) bool {
-	return slices.ContainsFunc(tables, func(table string) bool {
-		return len(h.tables) == 0 || slices.ContainsFunc(h.tables, func(held string) bool { return strings.EqualFold(held, table) })
+	return len(h.tables) == 0 && len(tables) > 0 || overlap(h.tables, tables)
+}
+
+func overlap(some, others []string) bool {
+	return slices.ContainsFunc(some, func(table string) bool {
+		return slices.ContainsFunc(others, func(other string) bool { return strings.EqualFold(table, other) })
 	})
+}
+
+func (h *Hold) waitsFor(c *Session) bool {
+	return c != nil && (h.covers(c.touched) || overlap(h.awaited, c.touched))
 }
 
 // Refusal is what a transaction that meets the hold is told.
@@ -49,7 +59,7 @@ func (c *Session) Enter(tables []string) (met *Hold) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, h := range s.holds {
-		if (met == nil || h.Denies) && h.covers(tables) && !h.covers(c.touched) {
+		if (met == nil || h.Denies) && h.covers(tables) && !h.waitsFor(c) {
 			met = h
 		}
 	}
@@ -85,6 +95,11 @@ func (s *Server) SetBarriers(barriers []events.TableBarrier) {
 		if b.Table != "" {
 			holds[i].tables = []string{b.Table}
 		}
+		for _, other := range barriers {
+			if other.At == b.At && !other.InForce && !b.InForce {
+				holds[i].awaited = append(holds[i].awaited, other.Table)
+			}
+		}
 	}
 	s.replaceHolds(func(h *Hold) bool { return h.logged }, holds)
 }
@@ -115,5 +130,17 @@ func (s *Server) AwaitClear(ctx context.Context, tables []string) error {
 func (s *Server) crosses(h *Hold) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.ContainsFunc(s.sessions[:], func(c *Session) bool { return c != nil && h.covers(c.touched) })
+	return slices.ContainsFunc(s.sessions[:], h.waitsFor)
+}
+
+// Obstructs reports whether a transaction that waits at a hold may keep that or
+// another from coming into force, by what it has here or, with elsewhere, on other shards.
+func (c *Session) Obstructs(elsewhere bool) bool {
+	s := c.server
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return (elsewhere || len(c.touched) > 0) && slices.ContainsFunc(s.holds, func(h *Hold) bool {
+		// A reparent holds every shard of a server, and waits for all of them.
+		return len(h.tables) == 0 || slices.ContainsFunc(s.sessions[:], h.waitsFor)
+	})
 }

@@ -14,10 +14,28 @@ import (
 // appendTime bounds the appends that an interruption must not cut short.
 const appendTime = 5 * time.Second
 
-// WhileHeld holds a barrier's tables, does some work once that is in force, and
-// lifts the hold even if ctx ends. It leaves the barriers of others as they are,
-// and adopts those with its own reason, which a run that was killed has left.
-func (c *Cursor) WhileHeld(ctx context.Context, b events.Barrier, wait time.Duration, work func() error) (err error) {
+// WhileHeld is Holding, with the work done once the hold is in force.
+func (c *Cursor) WhileHeld(ctx context.Context, b events.Barrier, wait time.Duration, work func() error) error {
+	return c.Holding(ctx, b, func() error {
+		if err := c.AwaitInForce(ctx, b.Shard, b.Tables, wait); err != nil {
+			return err
+		}
+		return work()
+	})
+}
+
+// orWholeShard gives the names that a barrier on some tables has in the shard's state.
+func orWholeShard(tables []string) []string {
+	if len(tables) == 0 {
+		return []string{""}
+	}
+	return tables
+}
+
+// Holding holds a barrier's tables, does some work, and lifts the hold even if
+// ctx ends. It leaves the barriers of others as they are, and adopts those with
+// its own reason, which a run that was killed has left.
+func (c *Cursor) Holding(ctx context.Context, b events.Barrier, work func() error) (err error) {
 	if err := checkBarrier(c.State, &b); err != nil {
 		return err
 	}
@@ -26,19 +44,12 @@ func (c *Cursor) WhileHeld(ctx context.Context, b events.Barrier, wait time.Dura
 		i := projector.FindBarrier(standing, table)
 		return i >= 0 && standing[i].Reason != b.Reason
 	}
-	wanted := b.Tables
-	if len(wanted) == 0 {
-		wanted = []string{""}
-	}
-	if slices.ContainsFunc(wanted, func(table string) bool { return !taken(table) }) {
+	if slices.ContainsFunc(orWholeShard(b.Tables), func(table string) bool { return !taken(table) }) {
 		b.Tables, b.Mode = slices.DeleteFunc(slices.Clone(b.Tables), taken), events.Hold
 		if b.Lifts, err = c.setSurely(ctx, b); err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, c.lift(ctx, b)) }()
-	}
-	if err := c.AwaitInForce(ctx, b.Shard, wanted, wait); err != nil {
-		return err
 	}
 	return work()
 }
@@ -57,14 +68,14 @@ func (c *Cursor) lift(ctx context.Context, b events.Barrier) error {
 	return nil
 }
 
-// AwaitInForce waits until the barriers on some tables are in force. For the whole
-// shard, whose name is "", it also waits until the log knows that direct commits have ended.
+// AwaitInForce waits until the barriers on some tables are in force. With none, for the
+// whole shard, it also waits until the log knows that direct commits have ended.
 func (c *Cursor) AwaitInForce(ctx context.Context, name string, tables []string, wait time.Duration) error {
 	waiting, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	err := c.Await(waiting, func() (bool, error) {
 		shard, done := c.Shard(name), true
-		for _, table := range tables {
+		for _, table := range orWholeShard(tables) {
 			i := projector.FindBarrier(shard.Barriers, table)
 			if i < 0 {
 				return false, errors.New("someone else has lifted the barrier")

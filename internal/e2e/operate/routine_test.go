@@ -18,16 +18,17 @@ import (
 	"github.com/lockstep/lockstep/testenv/mysqld"
 )
 
-func TestReparentUnderLoad(t *testing.T) {
-	t.Parallel()
+// newReplicatedBank has both shards on one server, and gives its replica and the command that switches to that.
+func newReplicatedBank(t *testing.T) (r *rig, replica *mysqld.Server, reparent []string) {
 	old, err := mysqld.Start(t.Context(), mysqld.Options{})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, old.Close()) })
-	replica, err := old.StartReplica(t.Context(), mysqld.ReplicaOptions{})
+	replica, err = old.StartReplica(t.Context(), mysqld.ReplicaOptions{})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, replica.Close()) })
-	r := newRig(t, testenv.Options{
-		Shards: []testenv.Shard{{Name: "a", Script: script, SoleWriter: true, Server: old}, {Name: "b", Script: script, Server: old}},
+	r = newRig(t, testenv.Options{
+		Gateway: true,
+		Shards:  []testenv.Shard{{Name: "a", Script: script, SoleWriter: true, Server: old}, {Name: "b", Script: script, Server: old}},
 		Configure: func(c *testenv.Config) {
 			for name, shard := range c.Shards {
 				shard.Failover = []string{replica.Addr()}
@@ -35,14 +36,32 @@ func TestReparentUnderLoad(t *testing.T) {
 			}
 		},
 	})
-	reparent := []string{"reparent", "--shard", "a", "--to", replica.Addr(), "--admin-dsn", old.AdminDSN("")}
+	return r, replica, []string{"reparent", "--shard", "a", "--to", replica.Addr(), "--admin-dsn", old.AdminDSN("")}
+}
 
+func TestReparentFinishesWhatAKilledRunLeft(t *testing.T) {
+	t.Parallel()
+	r, replica, reparent := newReplicatedBank(t)
+	r.underLoad(func() {
+		r.lockstep(0, "tables", "hold", "--shard", "a", "--whole-shard", "--reason", "reparent to "+replica.Addr())
+		require.NoError(t, r.Shard("a").Server.SetReadOnly(r.ctx, true))
+		assert.Contains(t, r.lockstep(0, reparent...), "moved")
+	})
+	assert.Empty(t, r.state().Shard("a").Barriers)
+}
+
+func TestReparentUnderLoad(t *testing.T) {
+	t.Parallel()
+	r, replica, reparent := newReplicatedBank(t)
+	old, gateway := r.Shard("a").Server, r.gateway("a")
 	moved := r.underLoad(func() {
 		require.NoError(t, replica.CatchUp(r.ctx))
 		require.NoError(t, replica.StopApplying(r.ctx))
 		r.commit(lockstep.NewIntent("", add("a", 0, 0)))
 		assert.Contains(t, r.lockstep(2, append(reparent, "--timeout", "1s")...), "has not caught up")
 		require.NoError(t, replica.ResumeReplication(r.ctx))
+		_, err := gateway.ExecContext(r.ctx, "INSERT INTO note (body) VALUES ('direct')")
+		require.NoError(t, err)
 		output := r.lockstep(0, reparent...)
 		t.Log(output)
 		assert.Contains(t, output, "shard a, b: moved")
