@@ -59,7 +59,7 @@ func (c *Coordinator) shardsOf(ctx context.Context, stored *events.Stored) []str
 
 // Unresolved lists the transactions that are in the log, and not yet applied on all their shards.
 func (c *Coordinator) Unresolved() []Record {
-	return c.openRecords(func(g *projector.Group, _ projector.Member) bool { return !g.Applied() })
+	return c.openRecords(func(g *projector.Group, _ projector.Member) bool { return !c.machine.Applied(g) })
 }
 
 func (c *Coordinator) openRecords(wanted func(*projector.Group, projector.Member) bool) []Record {

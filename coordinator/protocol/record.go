@@ -12,3 +12,9 @@ func (m *Machine) StateOf(g *projector.Group, member projector.Member) events.St
 	}
 	return events.StatePending
 }
+
+// Applied reports whether every shard is known to have a group's commit, which may be before the log says so.
+func (m *Machine) Applied(g *projector.Group) bool {
+	f := m.flights[g.GTID()]
+	return g.Applied() || f != nil && f.finished && g.Committed()
+}
