@@ -205,6 +205,9 @@ func FuzzValueJSON(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, kind uint8, text string) {
+		if events.Kind(kind) == events.KindInsertID {
+			return // no row has one
+		}
 		value := events.Value{Kind: events.Kind(kind), Text: text}
 		withRow := func(row ...events.Value) []byte {
 			return events.EncodeOutcome(&events.Outcome{

@@ -16,13 +16,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep"
+	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/testenv"
 )
 
 func TestSeeingACluster(t *testing.T) {
-	const script = "CREATE TABLE note (id INT PRIMARY KEY, body VARCHAR(40) UNIQUE)"
+	const script = "CREATE TABLE note (id INT PRIMARY KEY, body VARCHAR(40) UNIQUE); CREATE TABLE keyless (n INT)"
 	cluster := testenv.New(t, testenv.Options{HTTP: true, Shards: []testenv.Shard{
-		{Name: "a", Script: script, SoleWriter: true}, {Name: "b", Script: script},
+		{Name: "a", Script: script, SoleWriter: true}, {Name: "b", Script: script}, {Name: "c", Script: script, SoleWriter: true},
 	}})
 	client, err := cluster.Client()
 	require.NoError(t, err)
@@ -59,10 +60,16 @@ func TestSeeingACluster(t *testing.T) {
 
 	requireMetrics(t, cluster.Config.HTTP.Listen)
 
+	early := lockstep.NewIntent("early", lockstep.SQL("a", "DELETE FROM note"), lockstep.SQL("c", "INSERT INTO keyless VALUES (1)"))
+	early.Mode = events.ModeOnePhase
+	_, err = client.Submit(t.Context(), early)
+	require.NoError(t, err)
+	require.Regexp(t, `FELL BACK TO TWO PHASES.*\n.* c +.*keyless`, run(exitOK, "status"))
+
 	// Neither a projector nor a coordinator is needed.
 	require.NoError(t, cluster.Stop())
 	cluster.Config.HTTP.Listen = ""
-	require.NoError(t, cluster.Run(testenv.Roles{Server: true, Shards: []string{"a"}}).WaitReady(t.Context()))
+	require.NoError(t, cluster.Run(testenv.Roles{Server: true, Shards: []string{"a", "c"}}).WaitReady(t.Context()))
 	require.Contains(t, run(exitNo, "status"), "PROBLEM: shard b is silent: no participant is heard\nPROBLEM: no coordinator answers")
 	require.Contains(t, run(exitNo, "status", "twice"), "a:aborted")
 	require.Contains(t, run(exitUnknown, "status", "never"), "no coordinator answers")

@@ -35,7 +35,7 @@ type Transaction struct {
 // Transaction looks an id up, in the open groups and then on the shards.
 func (w *Watch) Transaction(ctx context.Context, id string, values readable.Values) (*Transaction, error) {
 	if !events.ValidID(id) {
-		return nil, fmt.Errorf("%.140q is no id: an id is 1 to %d of A-Z a-z 0-9 _ - and :", id, events.MaxIDLength)
+		return nil, fmt.Errorf("%.140q is no id: an id has 1 to %d of the characters [A-Za-z0-9_:-]", id, events.MaxIDLength)
 	}
 	var asking sync.WaitGroup
 	var outcome *events.Outcome

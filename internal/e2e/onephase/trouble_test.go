@@ -116,7 +116,7 @@ func TestAnUndoNamesItsBlocker(t *testing.T) {
 	h.finish()
 }
 
-// After a failover, the marker's place is on another server.
+// After a failover or a restore, the marker has a place in another binlog.
 func TestAnUndoSearchesWhenThePlaceIsOfNoUse(t *testing.T) {
 	r := openShared(t)
 	for _, place := range []string{"'0 4 binlog.000001'", "CONCAT(@@server_id, ' 77 binlog.000001')"} {
@@ -170,4 +170,30 @@ func TestNoIntentSeesAnActiveCommit(t *testing.T) {
 	_, err = taker.Wait()
 	require.ErrorContains(t, err, "Duplicate entry")
 	h.finish()
+}
+
+func TestAPromotedReplicaUndoes(t *testing.T) {
+	t.Parallel()
+	primary := startServer(t)
+	replica, err := primary.StartReplica(t.Context(), mysqld.ReplicaOptions{})
+	require.NoError(t, err)
+	t.Cleanup(func() { replica.Close() })
+	r := open(t, primary, testenv.Options{Configure: func(c *testenv.Config) {
+		shard := c.Shards["a"]
+		shard.Failover = []string{replica.Addr()}
+		c.Shards["a"] = shard
+	}})
+	h := r.halt(plain, update, remove)
+	crash := r.on("a", undoEnds, proxy.Trigger{Action: proxy.Drop, Before: func() {
+		assert.NoError(t, replica.CatchUp(r.ctx))
+		primary.Kill()
+	}})
+	h.fail()
+	r.fired(crash)
+	require.NoError(t, replica.Promote(r.ctx))
+	h.finish()
+	var rows string
+	require.NoError(t, replica.Admin().QueryRow(fmt.Sprintf(
+		"SELECT CONCAT_WS(' ', SUM(v), (SELECT SUM(undone) > 0 FROM %s._lockstep_markers)) FROM %[1]s.t", r.Shard("a").Schema)).Scan(&rows))
+	assert.Equal(t, "11 1", rows)
 }
