@@ -53,23 +53,25 @@ func (m *Machine) form() {
 	if m.leading != nil || len(m.queue.waiting) == 0 {
 		return
 	}
-	var group draft
+	group := draft{limit: m.window.size()}
 	var passed []*entry
 	up := map[string]bool{}
 	taken := 0
+filling:
 	for _, e := range m.queue.waiting {
-		if alone := e.solo || m.slow.has(e); !m.canRun(e, alone, up) {
+		switch alone := e.solo || m.slow.has(e); {
+		case !m.canRun(e, alone, up):
 			m.park(e)
-		} else if alone {
+		case alone:
 			m.solos++
 			m.busy[e.Transaction.ID]++
 			m.send(events.SoloLane, []*entry{e})
-		} else if len(group.entries) > 0 && group.entries[0].OnePhase != e.OnePhase {
+		case len(group.entries) > 0 && group.entries[0].OnePhase != e.OnePhase:
 			passed = append(passed, e)
-		} else if group.add(e) {
+		case group.add(e):
 			m.busy[e.Transaction.ID]++
-		} else {
-			break
+		default:
+			break filling
 		}
 		taken++
 	}
@@ -124,10 +126,8 @@ type draft struct {
 }
 
 func (d *draft) add(e *entry) bool {
-	if len(d.entries) == 0 {
-		d.limit = e.limit
-	} else if len(d.entries) >= min(d.limit, e.limit) || d.bytes+e.Size > maxGroupBytes ||
-		d.statements+len(e.Transaction.Statements) > maxGroupStatements {
+	if len(d.entries) > 0 && (len(d.entries) >= min(d.limit, e.limit) || d.bytes+e.Size > maxGroupBytes ||
+		d.statements+len(e.Transaction.Statements) > maxGroupStatements) {
 		return false
 	}
 	d.entries = append(d.entries, e)
