@@ -57,7 +57,14 @@ func (b *bank) script() string {
 INSERT INTO account VALUES ` + strings.Join(rows, ",") + ";\n"
 }
 
-func (*bank) share(*client) int { return usualShare }
+// share gives the crowd mostly transfers, which fuse. Slower work would queue for
+// seconds, and hide how long a fault takes to heal.
+func (*bank) share(c *client) int {
+	if c.mingles() {
+		return usualShare
+	}
+	return 8 * usualShare
+}
 
 // entry is one account's part in a transfer.
 type entry struct {

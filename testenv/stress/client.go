@@ -16,6 +16,13 @@ import (
 // rarely is one in how many transactions takes each unusual way.
 const rarely = 200
 
+// An interactive transaction costs as many appends as a whole group, so its client
+// rests after each. Otherwise these few would leave a small machine no time for the crowd.
+const (
+	restFactor = 4
+	maxRest    = time.Second
+)
+
 // client sends one transaction at a time, and records every answer.
 type client struct {
 	*run
@@ -44,8 +51,12 @@ func (c *client) work(ctx context.Context, enough <-chan struct{}) error {
 			return nil
 		default:
 		}
+		began := time.Now()
 		if err := c.step(ctx); err != nil {
 			return err
+		}
+		if c.interactive() {
+			time.Sleep(min(restFactor*time.Since(began), maxRest))
 		}
 	}
 }
