@@ -199,7 +199,9 @@ func TestSizeFailsOnlyItsOwnIntent(t *testing.T) {
 			lockstep.NewIntent("rows", credit("b", 1, 1), lockstep.SQL("a", "SELECT body FROM note, account")),
 			lockstep.NewIntent("row", credit("b", 1, 1), lockstep.SQL("a", "SELECT REPEAT(body, 5) FROM note")),
 			transfer("", 1, 1))
-		assert.True(t, body == outcomes[1].Results[0].Rows[0][0] && body == outcomes[2].Results[0].Rows[0][0])
+		for _, outcome := range outcomes[1:3] {
+			assert.True(t, body == outcome.Results[0].Rows[0][0])
+		}
 		for _, outcome := range outcomes[4:7] {
 			require.Equal(t, lockstep.Aborted, outcome.State, outcome.ID)
 			assert.Equal(t, events.CodeTooLarge, outcome.Error.Code, outcome.ID)

@@ -152,7 +152,8 @@ func TestOnlineSchemaChange(t *testing.T) {
 	tool := exec.CommandContext(r.ctx, filepath.Join(root, "usr/bin/pt-online-schema-change"),
 		"--execute", "--alter", "ADD x INT FIRST", "--plugin", "../../../examples/pt-osc/lockstep.pl", "--no-version-check", "--recursion-method", "none",
 		fmt.Sprintf("h=%s,P=%s,u=%s,p=%s,D=%s,t=account", host, port, dsn.User, dsn.Passwd, dsn.DBName))
-	tool.Env = append(r.command().Env, "LOCKSTEP_SHARD=b", "PATH="+programDir+":"+os.Getenv("PATH"),
+	tool.Env = r.command().Env
+	tool.Env = append(tool.Env, "LOCKSTEP_SHARD=b", "PATH="+programDir+":"+os.Getenv("PATH"),
 		"PERL5LIB="+within("usr/lib/*/perl5/*"), "LD_LIBRARY_PATH="+within("usr/lib/*-linux-*"))
 	if plugins := within("usr/lib/*/libmariadb3/plugin"); plugins != "" {
 		tool.Env = append(tool.Env, "MARIADB_PLUGIN_DIR="+plugins)

@@ -45,7 +45,7 @@ func (s suite) Run() int {
 	if programDir, err = os.MkdirTemp("", "lockstep-operate-"); err != nil {
 		panic(err)
 	}
-	defer os.RemoveAll(programDir)
+	defer func() { _ = os.RemoveAll(programDir) }()
 	return s.M.Run()
 }
 
