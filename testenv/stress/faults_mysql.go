@@ -51,7 +51,18 @@ func readOnly(s *scene) error {
 func stallCommit(s *scene) error { return s.holdCommit(s.linger(800 * time.Millisecond)) }
 
 // lateCommit delivers a COMMIT only after its sender has given up on it.
-func lateCommit(s *scene) error { return s.holdCommit(s.takenOver) }
+func lateCommit(s *scene) error {
+	const givenUp = 4 * time.Second
+	return s.untilTakenOver(func() error { return s.holdCommit(surely(func() { time.Sleep(givenUp) })) })
+}
+
+// untilTakenOver repeats a fault until it has hit a round: the loss of a direct commit needs no takeover.
+func (s *scene) untilTakenOver(fault func() error) error {
+	return child.Until(s.ctx, "the shard is taken over", func() (bool, error) {
+		err := fault()
+		return s.target.beat.Load().Epoch > s.epoch, err
+	})
+}
 
 func (s *scene) holdCommit(meanwhile func() error) error {
 	held := s.target.link.Arm(proxy.Trigger{Match: proxy.Contains("COMMIT"), Action: proxy.Hold})
@@ -60,8 +71,10 @@ func (s *scene) holdCommit(meanwhile func() error) error {
 
 func loseReply(statement string) func(*scene) error {
 	return func(s *scene) error {
-		lost := s.target.link.Arm(proxy.Trigger{Match: proxy.Contains(statement), Action: proxy.LoseReply})
-		return inOrder(s.with(lost.Wait), s.heals, s.takenOver)
+		return s.untilTakenOver(func() error {
+			lost := s.target.link.Arm(proxy.Trigger{Match: proxy.Contains(statement), Action: proxy.LoseReply})
+			return inOrder(s.with(lost.Wait), s.heals)
+		})
 	}
 }
 
