@@ -56,6 +56,8 @@ type Machine struct {
 	asks    []*ask
 	lastAsk Ticket
 	marks   marks
+	// pingDebt is when the pings sent so far are paid for.
+	pingDebt time.Time
 
 	floor   Floor
 	raising bool

@@ -1,6 +1,9 @@
 package protocol
 
-import "math"
+import (
+	"math"
+	"time"
+)
 
 // Stamp is a reading of a clock that ticks whenever a transaction has taken locks.
 type Stamp int
@@ -77,3 +80,17 @@ func (m *Machine) horizon() horizon {
 }
 
 func (h horizon) clears(lockedAt Stamp) bool { return lockedAt < min(h.doubted, h.exposed) }
+
+// With many transactions open, each newcomer would cost a ping of them all. So
+// after a burst, pings wait until they serve several newcomers.
+const (
+	pingCost  = 500 * time.Microsecond
+	pingBurst = 8
+)
+
+func (m *Machine) chargePing() {
+	if m.pingDebt.Before(m.now) {
+		m.pingDebt = m.now
+	}
+	m.pingDebt = m.pingDebt.Add(pingCost)
+}

@@ -72,6 +72,9 @@ func (m *Machine) groupChanged(kind projector.ChangeKind, g *projector.Group) {
 func (m *Machine) advance() {
 	m.runs = slices.DeleteFunc(m.runs, m.ended)
 	h := m.horizon()
+	if m.pingDebt.Sub(m.now) > pingBurst*pingCost {
+		h.waiting = 0
+	}
 	m.grant(h)
 	m.openView()
 	for i, r := range m.runs {
@@ -115,6 +118,7 @@ func (m *Machine) step(r *run, earlier []*run, h horizon) {
 		r.early, r.earlyAfter = true, m.clock
 		m.do(r, Commit)
 	case r.doubtedFrom() <= h.waiting:
+		m.chargePing()
 		m.do(r, Ping)
 	}
 }
