@@ -16,6 +16,9 @@ func (p *pinning) load(k key) *object {
 	if err == nil {
 		if o.version = o.digest(results); o.tripwire != "" {
 			o.locks = nil
+			if table := p.held[key{kindRelation, k.name}]; k.kind == kindTriggers && table != nil && table.err == nil {
+				o.vouchesFor, o.version = table, o.version+table.version
+			}
 		}
 		err = p.parse(o, results)
 	}

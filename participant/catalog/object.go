@@ -49,6 +49,8 @@ type object struct {
 	// tripwire, if set, is the condition of a prepared statement that stands in for shows.
 	tripwire string
 	slot     int
+	// vouchesFor is the table whose definition is part of version, so that one tripwire does for both.
+	vouchesFor *object
 }
 
 type trigger struct {

@@ -82,7 +82,10 @@ func (p *pinning) confirm(begin string, objects []*object) error {
 		// Until a transaction is under way, MariaDB drops metadata locks after each statement.
 		query = append(query, "IF NOT @@in_transaction THEN START TRANSACTION; END IF")
 	}
-	first := len(query)
+	first, all := len(query), objects
+	objects = slices.DeleteFunc(slices.Clone(all), func(table *object) bool {
+		return slices.ContainsFunc(all, func(o *object) bool { return o.vouchesFor == table })
+	})
 	for _, o := range objects {
 		query = o.appendProbe(query)
 	}
@@ -95,6 +98,9 @@ func (p *pinning) confirm(begin string, objects []*object) error {
 		var current bool
 		if current, results = o.readProbe(results); current {
 			p.held[o.key] = o
+			if table := o.vouchesFor; table != nil && p.held[table.key] == nil {
+				p.held[table.key] = table
+			}
 		}
 	}
 	return nil
