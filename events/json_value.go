@@ -113,17 +113,24 @@ func appendQuoted(b []byte, s string) []byte {
 	return b
 }
 
+// escapeGrowth has the bytes that JSON's escape adds to each byte.
+var escapeGrowth = func() (growth [256]uint8) {
+	for c := range ' ' {
+		growth[c] = uint8(len(`\u0000`) - 1)
+	}
+	for _, c := range "\"\\\b\f\n\r\t" {
+		growth[c] = 1
+	}
+	return growth
+}()
+
 func quotedSize(s string) int {
-	size := len(`""`)
-	for _, c := range s {
-		switch {
-		case c == '"', c == '\\', c == '\b', c == '\f', c == '\n', c == '\r', c == '\t':
-			size += len(`\n`)
-		case c < ' ':
-			size += len(`\u0000`)
-		default:
-			size += utf8.RuneLen(c)
-		}
+	if !utf8.ValidString(s) {
+		s = string([]rune(s)) // each bad byte becomes U+FFFD, as in the encoder
+	}
+	size := len(`""`) + len(s)
+	for i := range len(s) {
+		size += int(escapeGrowth[s[i]])
 	}
 	return size
 }
