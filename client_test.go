@@ -62,7 +62,10 @@ func (s *stage) startServer(t testing.TB) {
 // script gives the replies in turn, repeats the last, and returns the requests.
 func (s *stage) script(t testing.TB, subject string, replies ...string) <-chan *nats.Msg {
 	requests := make(chan *nats.Msg, 100)
-	_, err := s.role.Subscribe(subject, func(m *nats.Msg) {
+	_, err := bus.TakeRequests(s.role, events.Name(strings.Split(subject, ".")[0]), func(m *nats.Msg) {
+		if m.Subject != subject {
+			return
+		}
 		select {
 		case requests <- m:
 		default:

@@ -14,7 +14,8 @@ import (
 	"github.com/lockstep/lockstep/internal/bus"
 )
 
-// Bounds on requests that are received and not yet decoded.
+// Bounds on requests that are received and not yet decoded. Past a quarter of
+// maxUnread they are turned away unread, which is quick enough to catch up.
 const (
 	maxUnread      = 128 << 10
 	maxUnreadBytes = 64 << 20
@@ -31,7 +32,7 @@ func (c *Coordinator) takeIntents(ctx context.Context) error {
 		return err
 	}
 	// One subscription keeps requests and presences in their order.
-	sub, err := c.conn.Subscribe(string(c.log.Name)+".*", c.dispatcher(roster))
+	sub, err := bus.TakeRequests(c.conn, c.log.Name, c.dispatcher(roster))
 	if err != nil {
 		return fmt.Errorf("subscribe to requests: %w", err)
 	}
@@ -79,15 +80,25 @@ func (c *Coordinator) dispatcher(roster *protocol.Roster) nats.MsgHandler {
 	return func(m *nats.Msg) {
 		switch {
 		case m.Subject == submit && roster.Takes(m.Data):
-			c.submit(m.Data, c.caller(m))
+			if unread, _, _ := m.Sub.Pending(); unread > maxUnread/4 {
+				c.shed(m)
+			} else {
+				c.submit(m.Data, protocol.Caller{Reply: m.Reply})
+			}
 		case m.Subject == status && roster.Takes(m.Data):
-			c.status(m.Data, c.caller(m))
+			c.status(m.Data, protocol.Caller{Reply: m.Reply})
 		case m.Subject == presence:
 			if p := new(events.Presence); events.Decode(m.Data, p) == nil {
 				roster.Hear(p)
 			}
 		}
 	}
+}
+
+// shed answers a request unread, so that its sender backs off.
+func (c *Coordinator) shed(m *nats.Msg) {
+	why := &events.Error{Code: events.CodeOverloaded, Message: "requests arrive faster than the coordinator can read them"}
+	c.send(&events.Outcome{ID: events.FindID(m.Data), State: events.StatePending, Error: why}, []protocol.Caller{{Reply: m.Reply}})
 }
 
 func (c *Coordinator) stayPresent(ctx context.Context) {
@@ -108,12 +119,3 @@ func (c *Coordinator) announce(leaving bool) {
 }
 
 func (c *Coordinator) setOpen(open bool) { c.step(func(time.Time) { c.open = open }) }
-
-// caller drops a reply subject that would have the coordinator write, with its
-// own rights, where the caller may not.
-func (c *Coordinator) caller(m *nats.Msg) protocol.Caller {
-	if !bus.SafeReply(c.log.Name, m.Reply) {
-		return protocol.Caller{}
-	}
-	return protocol.Caller{Reply: m.Reply}
-}

@@ -25,10 +25,13 @@ func DecodeIntent(data []byte) (Intent, *Error) {
 func DecodeDraft(data []byte) (Intent, *Error) {
 	var in Intent
 	if err := in.decode(data); err != nil {
-		return Intent{ID: findString(data, "id")}, refusal(err)
+		return Intent{ID: FindID(data)}, refusal(err)
 	}
 	return in, nil
 }
+
+// FindID gives a request's id without decoding the rest, or "" if it has no valid one.
+func FindID(data []byte) string { return findString(data, "id") }
 
 // DecodeStatusRequest reads a status request. With an Error, the request
 // holds the message's id if it has a valid one.
@@ -50,7 +53,7 @@ func DecodeStatusRequest(data []byte) (StatusRequest, *Error) {
 		err = errBadID
 	}
 	if err != nil {
-		return StatusRequest{ID: findString(data, "id")}, refusal(err)
+		return StatusRequest{ID: FindID(data)}, refusal(err)
 	}
 	return StatusRequest{ID: id}, nil
 }

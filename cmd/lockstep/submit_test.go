@@ -33,7 +33,7 @@ func scriptedCluster(t *testing.T, answer func(events.Intent) events.State) stri
 	nc, err := server.Connect("script")
 	require.NoError(t, err)
 	t.Cleanup(nc.Close)
-	_, err = nc.Subscribe(cfg.Name.Submit(), func(m *nats.Msg) {
+	_, err = bus.TakeRequests(nc, cfg.Name, func(m *nats.Msg) {
 		in, _ := events.DecodeIntent(m.Data)
 		_ = m.Respond(events.EncodeOutcome(&events.Outcome{ID: in.ID, State: answer(in)}))
 	})

@@ -3,7 +3,7 @@ package bus
 import (
 	"errors"
 	"fmt"
-	"strings"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
@@ -14,6 +14,10 @@ import (
 // homeAccount holds the streams, Lockstep's roles and the admins. Its name is
 // a folder of the store, so it must never change.
 const homeAccount = "LOCKSTEP"
+
+// replyTime is how long the server keeps the route of JetStream's acknowledgement.
+// It bounds the memory for those that never come.
+const replyTime = 15 * time.Second
 
 // grantAccess gives each user who is not an admin a NATS account of their own,
 // which imports the public subjects and nothing else.
@@ -55,21 +59,15 @@ func publicRequests(name events.Name) []string {
 }
 
 func exportPublic(home *server.Account, name events.Name) error {
-	for _, subject := range publicRequests(name) {
-		if err := home.AddServiceExport(subject, nil); err != nil {
-			return err
-		}
-	}
-	return errors.Join(home.AddStreamExport(name.Outcome("*"), nil), home.AddStreamExport(name.Published(">"), nil))
+	return errors.Join(
+		home.AddServiceExport(name.Intents(), nil), home.SetServiceExportResponseThreshold(name.Intents(), replyTime),
+		home.AddStreamExport(name.Outcome("*"), nil), home.AddStreamExport(name.Published(">"), nil))
 }
 
 func importPublic(account, home *server.Account, name events.Name) error {
-	for _, subject := range publicRequests(name) {
-		if err := account.AddServiceImport(home, subject, subject); err != nil {
-			return err
-		}
-	}
-	return errors.Join(account.AddStreamImport(home, name.Outcome("*"), ""), account.AddMappedStreamImport(home, name.Published(">"), ">"))
+	return errors.Join(
+		relayRequests(account, home, name), account.AddServiceImport(home, name.Intents(), name.Intents()),
+		account.AddStreamImport(home, name.Outcome("*"), ""), account.AddMappedStreamImport(home, name.Published(">"), ">"))
 }
 
 // publicPermissions turn what would be silence into an error that the user sees.
@@ -84,13 +82,3 @@ func publicPermissions(name events.Name) *server.Permissions {
 // inboxPrefix keeps the replies to Lockstep's own requests away from _INBOX,
 // which users of a shared account may read.
 func inboxPrefix(name events.Name) string { return string(name) + ".inbox" }
-
-// SafeReply reports whether a request's reply subject may be answered. A role
-// has more rights than its caller, so it must not be led to publish on the
-// cluster's own subjects or those of the NATS system.
-func SafeReply(name events.Name, subject string) bool {
-	if first, rest, _ := strings.Cut(subject, "."); first == string(name) {
-		return strings.HasPrefix(rest, "inbox.")
-	}
-	return subject != "" && subject[0] != '$'
-}

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go"
@@ -24,8 +25,8 @@ func listen(t *testing.T, nc *nats.Conn, subject string) *nats.Subscription {
 }
 
 func echo(t *testing.T, nc *nats.Conn, subject string) {
-	_, err := nc.QueueSubscribe(subject, "roles", func(m *nats.Msg) {
-		if SafeReply("lockstep", m.Reply) {
+	_, err := TakeRequests(nc, "lockstep", func(m *nats.Msg) {
+		if m.Subject == subject {
 			_ = m.Respond(m.Data)
 		}
 	})
@@ -138,7 +139,8 @@ func TestSafeReply(t *testing.T) {
 	for subject, want := range map[string]bool{
 		"_INBOX.a.b": true, "_R_.a.b": true, "mine.a": true, "bank.inbox.a": true, "banker.log.group": true,
 		"": false, "bank.log.group": false, "bank.outcome.x": false, "bank.intents": false, "bank.inboxes": false, "$JS.API.INFO": false,
+		"bank.reply.USER0.x": false, strings.Repeat("x", 4000): false,
 	} {
-		require.Equal(t, want, SafeReply("bank", subject), subject)
+		require.Equal(t, want, safeReply("bank", subject), subject)
 	}
 }

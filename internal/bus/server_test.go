@@ -142,7 +142,7 @@ func BenchmarkTransport(b *testing.B) {
 	payload := make([]byte, 280)
 	for _, pair := range [][2]string{{"pipe", "pipe"}, {"tcp", "tcp"}, {"tcp", "pipe"}, {"user", "pipe"}} {
 		caller, role := opened(b)(connect[pair[0]]()), opened(b)(connect[pair[1]]())
-		_, err := role.Subscribe(cfg.Name.Submit(), func(m *nats.Msg) { _ = m.Respond(payload[:80]) })
+		_, err := TakeRequests(role, cfg.Name, func(m *nats.Msg) { _ = m.Respond(payload[:80]) })
 		require.NoError(b, err)
 		require.NoError(b, role.Flush())
 		request := func(b *testing.B) {
