@@ -84,6 +84,7 @@ func (f *benchFlags) declare(cmd *cobra.Command) {
 	flags.IntVar(&f.Pairs, "pairs", 3, "how many turns each contestant takes")
 	flags.IntSliceVar(&f.change.Clients, "clients", nil, "measure Lockstep with these `NUMBERS` of clients")
 	flags.IntVar(&f.change.Shards, "shards", 0, "spread the transactions over `N` servers, 2 to 8")
+	flags.IntVar(&f.change.Accounts, "accounts", 0, "give each shard `N` accounts")
 	flags.IntVar(&f.change.Statements, "statements", 0, "put `N` debits and credits in a transfer, 1 to 1000")
 	flags.IntVar(&f.change.ValueBytes, "value-bytes", 0, "insert a text of `N` bytes on each side of a transfer")
 	flags.BoolVar(&f.change.Inline, "inline", false, "write the values into the SQL")
@@ -130,6 +131,7 @@ func (f *benchFlags) alter(w *bench.Workload) {
 		w.Clients = c.Clients
 	}
 	w.Shards, w.Statements, w.ValueBytes = cmp.Or(c.Shards, w.Shards), cmp.Or(c.Statements, w.Statements), cmp.Or(c.ValueBytes, w.ValueBytes)
+	w.Accounts = cmp.Or(c.Accounts, w.Accounts)
 	w.Inline, w.Queued, w.Delay = c.Inline || w.Inline, c.Queued || w.Queued, cmp.Or(c.Delay, w.Delay)
 }
 

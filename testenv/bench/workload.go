@@ -107,6 +107,7 @@ func Find(names ...string) (found []Workload, err error) {
 
 const (
 	maxShards     = 8
+	maxAccounts   = 1_000_000
 	maxClients    = 16_384
 	maxStatements = 1000
 	maxValueBytes = 300_000
@@ -121,6 +122,7 @@ func (w Workload) withDefaults() Workload {
 func (w *Workload) validate() error {
 	err := errors.Join(
 		within("shards", w.Shards, 2, maxShards),
+		within("accounts", w.Accounts, 2, maxAccounts),
 		within("statements", w.Statements, 1, min(maxStatements, 2*w.Accounts)),
 		within("the value's size", w.ValueBytes, 0, maxValueBytes),
 		within("the delay", w.Delay, 0, 100*time.Millisecond),
