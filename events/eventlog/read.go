@@ -78,9 +78,11 @@ func (r *reader) read(ctx context.Context) (*events.Message, error) {
 			return r.log.decode(meta.Sequence.Stream, meta.Timestamp, msg.Data())
 		}
 		r.detach()
-		if msg != nil {
+		if msg != nil && meta.Sequence.Stream > r.next {
 			return r.fetch(ctx)
 		}
+		// A consumer on a replica that lags may start too early. The next message need not exist yet.
+		pause(ctx)
 	}
 	return nil, ctx.Err()
 }
