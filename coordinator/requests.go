@@ -14,8 +14,8 @@ import (
 	"github.com/lockstep/lockstep/internal/bus"
 )
 
-// Bounds on requests that are received and not yet decoded. Past a quarter of
-// maxUnread they are turned away unread, which is quick enough to catch up.
+// Bounds on requests that are received and not yet decoded. Well before either,
+// they are turned away unread, which is quick enough to catch up.
 const (
 	maxUnread      = 128 << 10
 	maxUnreadBytes = 64 << 20
@@ -80,7 +80,7 @@ func (c *Coordinator) dispatcher(roster *protocol.Roster) nats.MsgHandler {
 	return func(m *nats.Msg) {
 		switch {
 		case m.Subject == submit && roster.Takes(m.Data):
-			if unread, _, _ := m.Sub.Pending(); unread > maxUnread/4 {
+			if unread, size, _ := m.Sub.Pending(); unread > maxUnread/4 || size > maxUnreadBytes/2 {
 				c.shed(m)
 			} else {
 				c.submit(m.Data, protocol.Caller{Reply: m.Reply})

@@ -3,9 +3,12 @@ package bus
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/stretchr/testify/require"
+
+	"github.com/lockstep/lockstep/testenv/cert"
 
 	"github.com/lockstep/lockstep/internal/config"
 )
@@ -142,5 +145,35 @@ func TestSafeReply(t *testing.T) {
 		"bank.reply.USER0.x": false, strings.Repeat("x", 4000): false,
 	} {
 		require.Equal(t, want, safeReply("bank", subject), subject)
+	}
+}
+
+func TestAMalformedReplySubjectCostsNoRoleItsConnection(t *testing.T) {
+	for _, secure := range []bool{false, true} {
+		cfg := embeddedConfig(t)
+		if secure {
+			cfg.NATS.TLS = cert.SelfSigned(t)
+		}
+		roles := []*nats.Conn{opened(t)(serve(t, cfg).Connect("test")), opened(t)(Connect(cfg, "test", quiet))}
+		// The payload looks like a control line, and must stay as it is.
+		payload := "\r\nMSG a\rb 1 1\r\n" + strings.Repeat("x", 3*mendBuffer)
+		heard := make(chan string, len(roles))
+		for _, role := range roles {
+			_, err := TakeRequests(role, cfg.Name, func(m *nats.Msg) { heard <- string(m.Data) })
+			require.NoError(t, err)
+			require.NoError(t, role.Flush())
+		}
+		access, err := embeddedAccess(cfg, "app")
+		require.NoError(t, err)
+		app := opened(t)(nats.Connect(cfg.NATS.Listen, append(access, nats.SkipSubjectValidation())...))
+		require.NoError(t, app.PublishRequest(cfg.Name.Submit(), "a\rb", []byte(payload)))
+		for range roles {
+			select {
+			case got := <-heard:
+				require.True(t, got == payload)
+			case <-time.After(patience):
+				t.Fatal("a role has lost the request")
+			}
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
+	"net"
 	"os"
 
 	"github.com/nats-io/nats.go"
@@ -15,14 +16,34 @@ import (
 
 func embeddedAccess(cfg *config.Config, user string) ([]nats.Option, error) {
 	opts := []nats.Option{nats.UserInfo(user, cfg.Users[user].Password)}
-	if !cfg.NATS.TLS.Enabled() {
-		return opts, nil
+	trust, err := embeddedTrust(cfg.NATS)
+	if trust != nil {
+		opts = append(opts, nats.Secure(trust))
 	}
-	if cfg.NATS.TLSCA != "" {
-		return append(opts, nats.RootCAs(cfg.NATS.TLSCA)), nil
+	if cfg.Users[user].Admin {
+		opts = append(opts, nats.SetCustomDialer(mendedDialer{trust}))
 	}
-	trust, err := trustOnly(cfg.NATS.TLS.Cert)
-	return append(opts, nats.Secure(trust)), err
+	return opts, err
+}
+
+// embeddedTrust is nil without TLS.
+func embeddedTrust(n config.NATS) (trust *tls.Config, err error) {
+	switch {
+	case !n.TLS.Enabled():
+		return trust, nil
+	case n.TLSCA == "":
+		return trustOnly(n.TLS.Cert)
+	}
+	authorities, err := os.ReadFile(n.TLSCA)
+	if err != nil {
+		return nil, fmt.Errorf("read nats.tlsca: %w", err)
+	}
+	trust = &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
+	if !trust.RootCAs.AppendCertsFromPEM(authorities) {
+		return nil, fmt.Errorf("nats.tlsca: %s holds no PEM certificate", n.TLSCA)
+	}
+	trust.ServerName, _, err = net.SplitHostPort(dialAddress(n.Listen))
+	return trust, err
 }
 
 // trustOnly accepts the certificate in this file, at whatever address it is met.

@@ -118,7 +118,7 @@ func (s *Server) run(cfg *config.Config, opts *server.Options) (err error) {
 // Connect opens a connection with full rights, within the process. The role
 // names it in the server's messages.
 func (s *Server) Connect(role string) (*nats.Conn, error) {
-	opts := append(ownOptions(s.name, role, s.logger), nats.InProcessServer(s.nats), nats.UserInfo(s.own.Username, s.own.Password))
+	opts := append(ownOptions(s.name, role, s.logger), nats.InProcessServer(mendedPipe{s.nats}), nats.UserInfo(s.own.Username, s.own.Password))
 	nc, err := nats.Connect("", opts...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to the embedded NATS server: %w", err)
