@@ -42,6 +42,7 @@ type switching struct {
 	Options
 	cfg      *config.Config
 	log      *repair.Cursor
+	hosts    []*host
 	from, to *host
 	shards   []string
 }
@@ -56,6 +57,7 @@ func Run(ctx context.Context, cfg *config.Config, log *eventlog.Log, opts Option
 	if err != nil {
 		return Result{}, err
 	}
+	s.hosts = hosts
 	result := Result{To: s.To, Shards: s.shards}
 	if !s.to.writable {
 		result.From = s.from.addr
@@ -99,7 +101,7 @@ func (s *switching) cutOver(ctx context.Context) error {
 	}
 	err := s.from.demote(ctx)
 	if err == nil {
-		err = s.to.catchUp(ctx, s.from, s.Wait)
+		err = s.catchUp(ctx)
 	}
 	if err != nil && s.from.writable {
 		return errors.Join(err, s.from.makeWritable(ctx))
@@ -111,6 +113,18 @@ func (s *switching) cutOver(ctx context.Context) error {
 		return fmt.Errorf("%w; the shard may have no primary now, so run this command again", err)
 	}
 	return s.awaitTakeover(ctx)
+}
+
+// catchUp minds every server if none is writable, as any of them may have been the primary.
+func (s *switching) catchUp(ctx context.Context) error {
+	for _, h := range s.hosts {
+		if h == s.from || h != s.to && !s.from.writable {
+			if err := s.to.catchUp(ctx, h, s.Wait); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // awaitTakeover ends the back-off of participants that found no primary.

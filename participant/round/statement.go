@@ -26,7 +26,7 @@ var redoTooLarge = fmt.Sprintf("its writes on one shard are more than %d MiB of 
 // Run runs a user's statement.
 func (t *Interactive) Run(ctx context.Context, call *events.Call, sink Sink) (done events.Done, err error) {
 	admit.LiftQuery(&call.Query)
-	st, admission, err := t.admit(ctx, &call.Query, call.Logged)
+	st, admission, err := t.admit(ctx, &call.Query, call.Logged || t.readOnly)
 	if err != nil {
 		return done, err
 	}
