@@ -82,9 +82,7 @@ func (m *Machine) yield(f *flight) {
 }
 
 func (m *Machine) committed(f *flight) {
-	if f.due = (time.Time{}); f.own && f.lane == events.MainLane {
-		m.window.committed(len(f.entries))
-	}
+	f.due = time.Time{}
 	m.yield(f)
 	m.finishIfApplied(f)
 }
@@ -124,9 +122,6 @@ func (m *Machine) aborted(f *flight, cause events.Event) {
 	d, decided := cause.(*events.Decision)
 	split := decided && d.Verdict == events.Split
 	isolating := slices.ContainsFunc(f.group.Plan, func(x events.Exclusion) bool { return x.Fate == events.FateIsolated })
-	if split && f.own && f.lane == events.MainLane {
-		m.window.split(size)
-	}
 	again := m.finish(f)
 	if f.lane == events.SessionLane {
 		m.sessionAborted(f, again, cause)

@@ -53,7 +53,7 @@ func (m *Machine) form() {
 	if m.leading != nil || len(m.queue.waiting) == 0 {
 		return
 	}
-	group := draft{limit: m.window.size()}
+	group := draft{limit: maxGroupIntents}
 	var passed []*entry
 	up := map[string]bool{}
 	taken := 0

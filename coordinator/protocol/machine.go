@@ -94,7 +94,6 @@ type Machine struct {
 	lastRef uint64
 	// leading is the own group in the main lane that is still undecided.
 	leading *flight
-	window  window
 	solos   int
 	// busy has the ids that must not join a group now, with how many groups hold each.
 	busy     map[string]int

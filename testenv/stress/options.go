@@ -21,8 +21,8 @@ const (
 	Roles Topology = "roles"
 )
 
-// DefaultClients is enough to fill groups.
-const DefaultClients = 1024
+// DefaultClients makes large groups, but no queue so long that it would pass for slow healing.
+const DefaultClients = 256
 
 // Options describe a run. It ends once it has reached all of Duration, Faults
 // and Transactions, or after a minute if none is set.
