@@ -30,15 +30,16 @@ type burst struct {
 }
 
 // overload sends until Lockstep says that it is overloaded, and wants an answer to every request.
+// Working off the full queues is not timed as healing.
 func overload(s *scene) error {
 	b := &burst{scene: s, inbox: s.app.NewInbox()}
 	replies, err := s.app.Subscribe(b.inbox, b.receive)
 	if err != nil {
 		return err
 	}
-	err = inOrder(b.send, s.heals, func() error {
+	err = inOrder(b.send, func() error {
 		return child.Until(s.ctx, "each request of the burst is answered", func() (bool, error) { return b.answered.Load() == b.sent, nil })
-	})
+	}, s.commits, s.heals)
 	return errors.Join(err, replies.Unsubscribe())
 }
 
