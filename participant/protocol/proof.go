@@ -26,6 +26,18 @@ type proof struct {
 	lockedAt Stamp
 	// aliveAfter is the latest time after which its transaction was seen open.
 	aliveAfter Stamp
+	// slowSeal says that an interactive transaction's seal seems to wait for a lock.
+	slowSeal bool
+}
+
+// sealTime is how long newcomers wait for a seal. It may be waiting for one of
+// them, whose duplicate id has left gap locks among the outcome rows.
+const sealTime = 15 * time.Millisecond
+
+func (m *Machine) noteSlowSeals() {
+	for _, r := range m.runs {
+		r.slowSeal = r.slowSeal || r.interactive() && r.job == Execute && m.now.Sub(r.jobAt) > sealTime
+	}
 }
 
 func (m *Machine) tookLocks(r *run, startedAfter Stamp) {
@@ -42,8 +54,8 @@ func (r *run) doubtedFrom() Stamp {
 	// An XA branch that is being prepared either keeps its write locks or never
 	// commits, and it may lose its read locks, as every shard has all of its own.
 	// A named transaction may wait for its home row, whose holder must not wait for
-	// it in turn. It is stamped afresh once sealed, and pinged as any round is.
-	sealing := r.interactive() && !r.attempt.Spec.Named && r.job == Execute
+	// it in turn. Like a slow seal, it is stamped afresh, and pinged as any round is.
+	sealing := r.interactive() && !r.attempt.Spec.Named && r.job == Execute && !r.slowSeal
 	if r.aborted || r.clean || r.committed || !r.open() && !sealing {
 		return math.MaxInt
 	}

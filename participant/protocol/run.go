@@ -71,6 +71,7 @@ func (m *Machine) groupChanged(kind projector.ChangeKind, g *projector.Group) {
 // advance gives each run its next step.
 func (m *Machine) advance() {
 	m.runs = slices.DeleteFunc(m.runs, m.ended)
+	m.noteSlowSeals()
 	h := m.horizon()
 	if m.pingDebt.Sub(m.now) > pingBurst*pingCost {
 		h.waiting = 0
@@ -144,7 +145,7 @@ func (m *Machine) runDone(job Job, result Result) {
 	case Execute:
 		r.vote = result.Vote
 		r.vote.Shard, r.vote.Epoch, r.vote.Round = m.config.Shard, m.epoch, r.attempt.Round
-		if r.lockedAt = result.LockedAt; r.lockedAt == 0 {
+		if r.lockedAt = result.LockedAt; r.lockedAt == 0 || r.slowSeal {
 			m.tookLocks(r, job.startedAfter)
 		}
 	case Ping:
