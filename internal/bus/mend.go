@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 
@@ -94,19 +95,20 @@ func (d mendedDialer) Dial(network, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.trust == nil {
-		return mend(conn, nil), nil
-	}
-	// The server greets in the clear, and then says nothing until the handshake.
+	// The server greets in the clear, and then says nothing until the client has.
 	_ = conn.SetDeadline(time.Now().Add(nats.DefaultTimeout)) // nats.go sets its own next
 	greeting, err := bufio.NewReader(io.LimitReader(conn, mendBuffer)).ReadBytes('\n')
-	secure := tls.Client(conn, d.trust)
-	if err == nil {
-		err = secure.Handshake()
+	switch {
+	case err != nil:
+	case d.trust != nil:
+		secure := tls.Client(conn, d.trust)
+		conn, err = secure, secure.Handshake()
+	case bytes.Contains(greeting, []byte(`"tls_required":true`)):
+		err = errors.New("the server wants TLS: give this config the same nats.tls")
 	}
 	if err != nil {
 		conn.Close()
 		return nil, err
 	}
-	return mend(secure, greeting), nil
+	return mend(conn, greeting), nil
 }

@@ -128,6 +128,9 @@ func TestTLS(t *testing.T) {
 	cfg.NATS.TLS = cert.SelfSigned(t)
 	_, err = ConnectClient(cfg)
 	require.ErrorContains(t, err, "certificate")
+	cfg.NATS.TLS = config.TLS{}
+	_, err = Connect(cfg, "test", quiet)
+	require.ErrorContains(t, err, "wants TLS", "the password must not go out in the clear")
 }
 
 // BenchmarkTransport compares the ways in which a role and its callers can reach the server.

@@ -77,7 +77,8 @@ func (h *host) promote(ctx context.Context) error {
 // catchUp waits until the host has applied all that another has committed so far.
 func (h *host) catchUp(ctx context.Context, source *host, wait time.Duration) error {
 	var position string
-	query := source.pick("SELECT IF(@@gtid_mode = 'ON', @@global.gtid_executed, '')", "SELECT @@global.gtid_binlog_pos")
+	query := source.pick("SELECT IF(@@gtid_mode = 'ON', @@global.gtid_executed, '')",
+		"SELECT IF(@@gtid_binlog_pos = '', @@gtid_slave_pos, @@gtid_binlog_pos)") // a replica need not log what it applies
 	if err := source.db.QueryRowContext(ctx, query).Scan(&position); err != nil {
 		return fmt.Errorf("%s: %w", source.addr, err)
 	}
