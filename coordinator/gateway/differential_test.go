@@ -70,6 +70,8 @@ func (g generator) value(kind byte) (value any, literal string) {
 
 // observe gives all that a client can learn of a statement.
 func (c client) observe(text string, args []any) (seen []string) {
+	// MariaDB keeps old warnings through a statement that uses no table.
+	c.ask("SELECT 1 FROM t WHERE 0")
 	if strings.HasPrefix(text, "SELECT") || strings.HasPrefix(text, "WITH") {
 		columns, rows, err := c.read(c.t.Context(), text, args...)
 		seen = append(seen, rows, errno(err))

@@ -41,7 +41,7 @@ var scripts = map[string]string{
 		SET transaction_mode = 'other' => error 1231
 		SET transaction_mode = 'SINGLE'
 		BEGIN
-		SELECT 1 + 1, NOW() > 0, UUID() <> '' => 2,1,1
+		SELECT 1 + 1, NOW() > 0, LENGTH(UUID()) > 0 => 2,1,1
 		SELECT id FROM b.account => 1;2
 		SELECT id FROM account => error 1235
 		COMMIT

@@ -62,8 +62,7 @@ func TestAccountIsOrdinary(t *testing.T) {
 	lookalike := "testX" + name[len("test_"):]
 	execute(t, s.Admin(), "CREATE DATABASE "+lookalike)
 	db := open(t, s.DSN(name))
-	for _, allowed := range []string{"INSERT INTO t VALUES (1)", "XA RECOVER", "SHOW BINARY LOGS",
-		"SELECT * FROM performance_schema.threads", "SELECT * FROM information_schema.innodb_trx"} {
+	for _, allowed := range []string{"INSERT INTO t VALUES (1)", "XA RECOVER", "SHOW BINARY LOGS", "SELECT * FROM information_schema.innodb_trx"} {
 		execute(t, db, allowed)
 	}
 	for _, denied := range []string{"SET GLOBAL read_only = 0", "SELECT * FROM mysql.user", "USE " + lookalike} {

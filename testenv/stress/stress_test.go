@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -87,7 +88,14 @@ func sabotageIsFound(t *testing.T, program child.Program) {
 	report := planted(t, program, func(s *scene) error {
 		db, c := s.cluster.shard("b").db, s.newClient(1000)
 		sql := func(text string) func() error {
-			return func() error { _, err := db.ExecContext(s.ctx, text); return err }
+			return func() error {
+				for {
+					_, err := db.ExecContext(s.ctx, text)
+					if victim, ok := errors.AsType[*mysql.MySQLError](err); !ok || victim.Number != events.ErrnoRetry {
+						return err
+					}
+				}
+			}
 		}
 		c.earlier.intent = probeIntent("forgotten", []string{"b"})
 		c.earlier.intent.Statements[0].SQL += " AND commits >= 0"

@@ -62,11 +62,15 @@ func set64() string {
 	return "SET(" + strings.Join(members, ",") + ")"
 }
 
+// everyScalar has the binary and the text in documents of their own, as MariaDB gives a document one character set.
+const everyScalar = `INSERT INTO t VALUES (3, 3, JSON_OBJECT('k', 1.50, 'b', REPEAT(x'61', 100), 'd', CURDATE(), 'e', 1e300, 'n', NOW(6),
+'z', NOW(), 't', TIME'-1:02:03.5', 'u', 18446744073709551615, 'm', -0.000)), (4, 4, JSON_OBJECT('s', 'é\n<'))`
+
 func TestUndoIsExact(t *testing.T) {
 	r := openShared(t)
 	for name, c := range map[string][]string{
-		"beside JSON":        {documents, update, `INSERT INTO t VALUES (3, 3, JSON_OBJECT('k', 1.50, 'b', REPEAT(x'61', 100), 'd', CURDATE(), 'e', 1e300, 'n', NOW(6), 'z', NOW(), 't', TIME'-1:02:03.5', 'u', 18446744073709551615, 'm', -0.000, 's', 'é\n<'))`}, // spirit 1078
-		"BIT(9)":             values("BIT(9)", "b'100000001'", "0"),                                                                                                                                                                                                // seata 4444, binlog2sql 79
+		"beside JSON":        {documents, update, everyScalar},      // spirit 1078
+		"BIT(9)":             values("BIT(9)", "b'100000001'", "0"), // seata 4444, binlog2sql 79
 		"BIT(1)":             values("BIT(1)", "1", "0"),
 		"TIMESTAMP(6)":       values("TIMESTAMP(6) NULL", "'2020-01-02 03:04:05.004500'", "NULL"), // seata 1434, gh-ost 452
 		"DATETIME(6)":        values("DATETIME(6)", "'2020-01-02 03:04:05.004500'", "NOW(6)"),

@@ -96,7 +96,7 @@ func (h *halfway) requireUndone() {
 		for _, failed := range logged[*events.Failed](h.rig, h.since) {
 			require.Empty(h.t, failed.Evidence)
 		}
-		return h.marker(h.since) == "1"
+		return h.marker(h.since) != "0" // once undone, it may be pruned
 	})
 	h.requireRestored()
 }

@@ -79,9 +79,7 @@ func TestNoSessionSeesAnActiveCommit(t *testing.T) {
 
 	h.fail()
 	require.ErrorContains(t, <-h.done, "1213")
-	h.until("shard a has undone its commit", func() bool {
-		return r.text("a", "SELECT COUNT(*) FROM _lockstep_markers WHERE undone") != "0"
-	})
+	h.until("shard a has undone its commit", func() bool { return h.marker(h.since) != "0" })
 	r.heal("b")
 	for name, answer := range readers {
 		assert.Regexp(t, `^30$|Error 1213`, <-answer, name)

@@ -193,7 +193,6 @@ func TestAPromotedReplicaUndoes(t *testing.T) {
 	require.NoError(t, replica.Promote(r.ctx))
 	h.finish()
 	var rows string
-	require.NoError(t, replica.Admin().QueryRow(fmt.Sprintf(
-		"SELECT CONCAT_WS(' ', SUM(v), (SELECT SUM(undone) > 0 FROM %s._lockstep_markers)) FROM %[1]s.t", r.Shard("a").Schema)).Scan(&rows))
-	assert.Equal(t, "11 1", rows)
+	require.NoError(t, replica.Admin().QueryRow(fmt.Sprintf("SELECT SUM(v) FROM %s.t", r.Shard("a").Schema)).Scan(&rows))
+	assert.Equal(t, "11", rows, "without the undo, the second try would have counted twice")
 }

@@ -36,6 +36,7 @@ func newReplicatedBank(t *testing.T) (r *rig, replica *mysqld.Server, reparent [
 			}
 		},
 	})
+	require.NoError(t, replica.CatchUp(r.ctx))
 	return r, replica, []string{"reparent", "--shard", "a", "--to", replica.Addr(), "--admin-dsn", old.AdminDSN("")}
 }
 
