@@ -32,7 +32,7 @@ type proof struct {
 
 // sealTime is how long newcomers wait for a seal. It may be waiting for one of
 // them, whose duplicate id has left gap locks among the outcome rows.
-const sealTime = 15 * time.Millisecond
+const sealTime = 40 * time.Millisecond
 
 func (m *Machine) noteSlowSeals() {
 	for _, r := range m.runs {

@@ -25,7 +25,7 @@ func (r *run) probeWith(ctx context.Context, undoer *undo.Undoer) {
 	case !r.server.Config.SoleWriter:
 		r.irreversible = "the shard does not have sole_writer"
 	default:
-		r.probe = undoer.Probe(ctx, r.server, r.session)
+		r.probe = undoer.Probe(ctx, r.server, r.session, r.session.Undoable)
 	}
 }
 
@@ -54,7 +54,7 @@ func (r *run) twoPhase() string {
 func (r *run) markerSQL() string {
 	place, round := []byte("NULL"), r.attempt.Round
 	if r.probe != nil && r.probe.Place != "" {
-		place = admit.AppendString(nil, r.probe.Place)
+		place, r.session.Undoable = admit.AppendString(nil, r.probe.Place), true
 	}
 	return fmt.Sprintf("INSERT INTO %s (gtid, round, binlog) VALUES (%d,%d,%s)", events.TableMarkers, round.GTID, round.N, place)
 }

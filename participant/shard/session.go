@@ -42,6 +42,8 @@ type Session struct {
 	*wire.Conn
 	// ID is what the server calls the connection.
 	ID uint64
+	// Undoable says that its binlog settings, which never change, are known to allow an undo.
+	Undoable bool
 
 	server *Server
 	use    Use

@@ -18,7 +18,15 @@ const (
 	// accessLife is how long it is taken as known whether the binlog can be read.
 	accessLife = 5 * time.Second
 	accessTime = 2 * time.Second
+	// placeLife is how long a place serves later commits too. An undo reads on from it.
+	placeLife = 25 * time.Millisecond
 )
+
+// sighting is where the binlog ended at some time.
+type sighting struct {
+	place string
+	at    time.Time
+}
 
 // access says whether the account can read the binlog.
 type access struct {
@@ -58,12 +66,13 @@ type Probe struct {
 	Place, Obstacle string
 
 	connection catalog.Querier
+	source     *source
 	schema     string
 	questions  string
 }
 
-// Probe makes one for a connection to the server.
-func (u *Undoer) Probe(ctx context.Context, server *shard.Server, connection catalog.Querier) *Probe {
+// Probe makes one for a connection to the server. With vetted, an earlier one has given that connection a Place.
+func (u *Undoer) Probe(ctx context.Context, server *shard.Server, connection catalog.Querier, vetted bool) *Probe {
 	p := &Probe{connection: connection, schema: server.Schema}
 	source, err := u.open(ctx, server)
 	if err == nil {
@@ -71,6 +80,11 @@ func (u *Undoer) Probe(ctx context.Context, server *shard.Server, connection cat
 	}
 	if err != nil {
 		p.Obstacle = "the binlog cannot be read: " + err.Error()
+		return p
+	}
+	p.source = source
+	if recent := source.recent.Load(); vetted && recent != nil && time.Since(recent.at) < placeLife {
+		p.Place = recent.place
 		return p
 	}
 	options := "@@binlog_row_value_options"
@@ -106,6 +120,7 @@ func (p *Probe) Query(sql string) ([][][]events.Value, error) {
 		p.Obstacle = "the binlog is off"
 	} else if settings, status := results[0][0], results[1][0]; p.accepts(settings[1:], status[2].Text, status[3].Text) {
 		p.Place = formatPlace(settings[0].Text, status[1].Text, status[0].Text)
+		p.source.recent.Store(&sighting{p.Place, time.Now()})
 	}
 	return results[2:], err
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lockstep/lockstep/events"
@@ -33,6 +34,7 @@ type source struct {
 	mu     sync.Mutex
 	tables map[string]*definition
 	access access
+	recent atomic.Pointer[sighting]
 }
 
 func (u *Undoer) open(ctx context.Context, server *shard.Server) (*source, error) {

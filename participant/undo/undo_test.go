@@ -59,7 +59,7 @@ func (r *rig) exec(sql string) {
 
 // commit runs a statement as a one-phase round would.
 func (r *rig) commit(statement string) {
-	probe := r.Probe(r.Context(), r.server, r.server.Aside(r.Context()))
+	probe := r.Probe(r.Context(), r.server, r.server.Aside(r.Context()), false)
 	require.NoError(r, probe.Ask())
 	require.Empty(r, probe.Obstacle)
 	r.round.GTID++
@@ -98,7 +98,7 @@ func TestALargeUndoKeepsMemoryBounded(t *testing.T) {
 func TestABinlogWithoutTheSchemaIsAnObstacle(t *testing.T) {
 	for option, why := range map[string]string{"--skip-log-bin": "the binlog is off", "--binlog-do-db=other": "keeps the schema out"} {
 		r := open(t, 1, option)
-		probe := r.Probe(t.Context(), r.server, r.server.Aside(t.Context()))
+		probe := r.Probe(t.Context(), r.server, r.server.Aside(t.Context()), false)
 		require.NoError(t, probe.Ask())
 		assert.Contains(t, probe.Obstacle, why)
 		assert.Empty(t, probe.Place)
