@@ -28,14 +28,14 @@ tasks:
       - go test ./testenv/sim -run TestSeeds -timeout 0 -v -seeds 1000000 -first {{.FIRST | default 1}}
 
   soak:
-    desc: Pass 1,000 faults and a million transactions, with separate roles (about 15 minutes)
+    desc: Pass 1,000 faults and a million transactions, with separate roles (about an hour on two cores)
     cmds:
       - go run ./cmd/lockstep stress --faults 1000 --transactions 1000000 --heal-within 5s {{.CLI_ARGS}}
 
   soak:serve:
     desc: Pass 1,000 faults and a million transactions, with every role in one process
     cmds:
-      - go run ./cmd/lockstep stress --faults 1000 --transactions 1000000 --heal-within 5s --topology serve {{.CLI_ARGS}}
+      - go run ./cmd/lockstep stress --faults 1000 --transactions 1000000 --heal-within 5s --topology serve --clients 1024 {{.CLI_ARGS}}
 
   soak:servers:
     desc: Run three minutes of stress on MySQL 8.0, 8.4, 9 and MariaDB
