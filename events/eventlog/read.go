@@ -51,6 +51,8 @@ type reader struct {
 	answered time.Time
 	consumer string
 	messages jetstream.MessagesContext
+	// unwatch stops the context's end from closing messages.
+	unwatch func() bool
 }
 
 func (r *reader) read(ctx context.Context) (*events.Message, error) {
@@ -164,7 +166,9 @@ func (r *reader) attach(ctx context.Context) error {
 		case <-ctx.Done():
 		case <-time.After(quiet):
 		}
+		return nil
 	}
+	r.unwatch = context.AfterFunc(ctx, r.messages.Stop)
 	return nil
 }
 
@@ -172,6 +176,7 @@ func (r *reader) detach() {
 	if r.messages == nil {
 		return
 	}
+	r.unwatch()
 	r.messages.Stop()
 	r.messages = nil
 	// If this fails, the server drops the consumer once it has been idle.

@@ -29,7 +29,7 @@ func TestAConsumerThatStartsEarlyIsNoHole(t *testing.T) {
 	require.NoError(t, err)
 	messages, err := early.Messages()
 	require.NoError(t, err)
-	r := reader{log: log, next: 2, consumer: early.CachedInfo().Name, messages: messages}
+	r := reader{log: log, next: 2, consumer: early.CachedInfo().Name, messages: messages, unwatch: func() bool { return true }}
 	defer r.detach()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
