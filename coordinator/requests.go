@@ -97,8 +97,8 @@ func (c *Coordinator) dispatcher(roster *protocol.Roster) nats.MsgHandler {
 
 // shed answers a request unread, so that its sender backs off.
 func (c *Coordinator) shed(m *nats.Msg) {
-	why := &events.Error{Code: events.CodeOverloaded, Message: "requests arrive faster than the coordinator can read them"}
-	c.send(&events.Outcome{ID: events.FindID(m.Data), State: events.StatePending, Error: why}, []protocol.Caller{{Reply: m.Reply}})
+	outcome := pending(events.FindID(m.Data), events.CodeOverloaded, "requests arrive faster than the coordinator can read them")
+	c.send(&outcome, []protocol.Caller{{Reply: m.Reply}})
 }
 
 func (c *Coordinator) stayPresent(ctx context.Context) {

@@ -53,7 +53,7 @@ func (m *Machine) form() {
 	if m.leading != nil || len(m.queue.waiting) == 0 {
 		return
 	}
-	group := draft{limit: maxGroupIntents}
+	var group draft
 	var passed []*entry
 	up := map[string]bool{}
 	taken := 0
@@ -126,8 +126,10 @@ type draft struct {
 }
 
 func (d *draft) add(e *entry) bool {
-	if len(d.entries) > 0 && (len(d.entries) >= min(d.limit, e.limit) || d.bytes+e.Size > maxGroupBytes ||
-		d.statements+len(e.Transaction.Statements) > maxGroupStatements) {
+	if len(d.entries) == 0 {
+		d.limit = e.limit
+	} else if len(d.entries) >= min(d.limit, e.limit) || d.bytes+e.Size > maxGroupBytes ||
+		d.statements+len(e.Transaction.Statements) > maxGroupStatements {
 		return false
 	}
 	d.entries = append(d.entries, e)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"net"
-
 	"strconv"
 	"time"
 

@@ -90,13 +90,12 @@ func (s *switching) cutOver(ctx context.Context) error {
 	if s.to.writable {
 		return nil
 	}
-	for _, name := range s.shards {
-		// With no primary nothing commits, and nobody is there to put a hold in force.
-		if !s.from.writable {
-			break
-		}
-		if err := s.log.AwaitInForce(ctx, name, nil, s.Wait); err != nil {
-			return err
+	// With no primary nothing commits, and nobody is there to put a hold in force.
+	if s.from.writable {
+		for _, name := range s.shards {
+			if err := s.log.AwaitInForce(ctx, name, nil, s.Wait); err != nil {
+				return err
+			}
 		}
 	}
 	err := s.from.demote(ctx)
