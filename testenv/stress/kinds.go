@@ -68,7 +68,8 @@ var kinds = []kind{
 	{"commit-reply-lost", either, anyShard, quick, loseReply("COMMIT")},
 	{"prepare-reply-lost", either, xaShard, quick, loseReply("XA PREPARE")},
 	{"outside-writer", either, xaShard, quick, writeFromOutside},
-	{"ddl", either, anyShard, middle, alterSchema},
+	// Another shard's fault could call for an undo of the altered table, which rightly needs an operator.
+	{"ddl", either, everything, middle, alterSchema},
 	{"table-held", either, anyShard, middle, holdTable},
 	{"ddl-under-hold", either, anyShard, middle, alterUnderHold},
 	{"reparent", either, anyShard, slowest, switchToReplica},
