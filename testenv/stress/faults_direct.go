@@ -18,6 +18,7 @@ func (s *scene) pauseDirect() (resume func(), err error) {
 	// After one more, the event that closes them is sure to be still to come.
 	err = s.newClient(s.Clients).persist(s.ctx, func(last *session) error {
 		last.exec("UPDATE " + s.target.name + ".probe SET commits = commits + 1")
+		last.repeatIfInDoubt()
 		return nil
 	})
 	if err != nil {

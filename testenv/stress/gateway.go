@@ -62,6 +62,13 @@ func (c *client) persist(ctx context.Context, try func(*session) error) error {
 	return context.Cause(ctx)
 }
 
+// repeatIfInDoubt has persist try again after a lone statement that may safely run twice.
+func (s *session) repeatIfInDoubt() {
+	if doubt, ok := errors.AsType[*mysql.MySQLError](s.err); ok && doubt.Number == events.ErrnoUnknown {
+		s.err = errors.New(doubt.Message)
+	}
+}
+
 func (s *session) close() {
 	for _, reset := range []string{"ROLLBACK", "SET transaction_mode = 'twopc'"} {
 		_, _ = s.conn.ExecContext(s.ctx, reset) // if it fails, the pool drops the connection

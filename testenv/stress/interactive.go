@@ -128,6 +128,7 @@ func (a *attempt) commit(s *session, home string) error {
 		if s.read(&signed, "SELECT attempt FROM "+home+".receipt WHERE client = ? FOR UPDATE", a.number) && signed == a.sent {
 			a.outcome.State = lockstep.Committed
 		}
+		s.repeatIfInDoubt()
 		return nil
 	})
 }
