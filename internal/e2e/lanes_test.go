@@ -31,19 +31,27 @@ func (b *bank) watchWaits() <-chan events.Wait {
 	return waits
 }
 
-// blocked waits until that many different groups have been seen waiting for an outsider.
+// blocked waits until that many different groups have been seen waiting for an
+// outsider on one shard, and have voted on the other, whose locks they thus hold.
 func (b *bank) blocked(waits <-chan events.Wait, groups int) {
 	b.t.Helper()
 	for seen := map[events.Position]bool{}; len(seen) < groups; {
 		select {
 		case wait := <-waits:
-			if wait.Outsider != "" {
+			if wait.Outsider != "" && b.voted(wait.Waiter.GTID) {
 				seen[wait.Waiter.GTID] = true
 			}
 		case <-b.ctx.Done():
 			b.t.Fatal("too few groups wait for an outsider")
 		}
 	}
+}
+
+func (b *bank) voted(gtid events.Position) bool {
+	return b.logged(func(e events.Event) bool {
+		vote, ok := e.(*events.Vote)
+		return ok && vote.Round.GTID == gtid && vote.Stall == events.NoStall
+	})
 }
 
 func TestALockedRowHoldsUpOnlyItsIntent(t *testing.T) {
