@@ -27,9 +27,13 @@ servers are reachable until a probe commits on all shards that no other fault di
 
 Exit status: 0 if all checks pass; 1 if not, and the logs and the history are kept; 2 if it could not run.
 
-Faults of topology serve (one process, with the embedded NATS server):` + listKinds(stress.Serve) + `
+Faults of topology serve (one process, with the embedded NATS server):` + listKinds(stress.Kinds(stress.Serve, false)) + `
 
-Faults of topology roles (two coordinators, spare participants, three NATS servers):` + listKinds(stress.Roles),
+Faults of topology roles (two coordinators, spare participants, three NATS servers):` + listKinds(stress.Kinds(stress.Roles, false)) + `
+
+The last three of each list need an operator, so they run once, after the checks.
+
+Faults that --disks adds:` + listKinds(stress.DiskKinds()),
 		Example: `  lockstep stress
   lockstep stress --faults 1000 --transactions 1000000 --heal-within 5s
   lockstep stress --topology serve --seed 7 --only mysqld-killed,serve-killed`,
@@ -42,6 +46,7 @@ Faults of topology roles (two coordinators, spare participants, three NATS serve
 	flags.IntVar(&opts.Transactions, "transactions", 0, "run at least `N` transactions")
 	flags.StringSliceVar(&opts.Only, "only", nil, "inject only these faults, as `KIND,…`")
 	flags.StringVar((*string)(&opts.Topology), "topology", string(stress.Roles), "`serve` or roles")
+	flags.BoolVar(&opts.Disks, "disks", false, "put each server on a loop device that can fill up and lose power (needs Linux and root)")
 	flags.IntVar(&opts.Clients, "clients", stress.DefaultClients, "keep `N` transactions in flight")
 	flags.DurationVar(&opts.HealWithin, "heal-within", 0, "fail if a fault takes longer to heal")
 	flags.BoolVar(&opts.Keep, "keep", false, "keep the logs and the history even after a pass")
@@ -58,9 +63,9 @@ Faults of topology roles (two coordinators, spare participants, three NATS serve
 	return cmd
 }
 
-func listKinds(topology stress.Topology) string {
+func listKinds(kinds []string) string {
 	var b strings.Builder
-	for i, name := range stress.Kinds(topology) {
+	for i, name := range kinds {
 		if i%4 == 0 {
 			b.WriteString("\n ")
 		}

@@ -8,8 +8,10 @@ import (
 	"io"
 	"net"
 	"strconv"
+	"sync/atomic"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 )
 
@@ -74,10 +76,12 @@ func (m *mended) nextLine() error {
 }
 
 // mendedPipe connects within the process.
-type mendedPipe struct{ nats.InProcessConnProvider }
+type mendedPipe struct {
+	server *atomic.Pointer[server.Server]
+}
 
 func (p mendedPipe) InProcessConn() (net.Conn, error) {
-	conn, err := p.InProcessConnProvider.InProcessConn()
+	conn, err := p.server.Load().InProcessConn()
 	if err != nil {
 		return nil, err
 	}

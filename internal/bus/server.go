@@ -10,13 +10,13 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/config"
 )
 
@@ -25,9 +25,11 @@ var ErrStoreBusy = errors.New("another Lockstep process has the store open")
 
 // Server is an embedded NATS server that syncs every write.
 type Server struct {
-	nats   *server.Server
+	// nats changes when Run restarts it.
+	nats   atomic.Pointer[server.Server]
+	config *config.Config
+	listen *server.Options
 	lock   *flock.Flock
-	name   events.Name
 	logger *slog.Logger
 	// own has full rights. It lives as long as the process, so no config needs an admin.
 	own *server.User
@@ -76,7 +78,8 @@ func start(cfg *config.Config, opts *server.Options, logger *slog.Logger) (*Serv
 	}
 	s := &Server{
 		lock:   flock.New(filepath.Join(cfg.NATS.Store, "lock")),
-		name:   cfg.Name,
+		config: cfg,
+		listen: opts,
 		logger: logger,
 		own:    &server.User{Username: "lockstep-" + rand.Text(), Password: rand.Text()},
 	}
@@ -85,40 +88,59 @@ func start(cfg *config.Config, opts *server.Options, logger *slog.Logger) (*Serv
 	} else if !locked {
 		return nil, fmt.Errorf("%s: %w: stop it, or choose another nats.store", cfg.NATS.Store, ErrStoreBusy)
 	}
-	if err := s.run(cfg, opts); err != nil {
+	if err := s.launch(); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("start the embedded NATS server: %w", err)
 	}
 	return s, nil
 }
 
-func (s *Server) run(cfg *config.Config, opts *server.Options) (err error) {
-	if err := grantAccess(opts, cfg, s.own); err != nil {
+func (s *Server) launch() error {
+	size, err := s.checkDisk()
+	if err != nil {
 		return err
 	}
-	opts.JetStream, opts.StoreDir, opts.SyncAlways, opts.NoSigs = true, cfg.NATS.Store, true, true
-	if s.nats, err = server.NewServer(opts); err != nil {
+	opts := s.listen.Clone()
+	if err := grantAccess(opts, s.config, s.own); err != nil {
 		return err
 	}
+	opts.JetStream, opts.StoreDir, opts.SyncAlways, opts.NoSigs = true, s.config.NATS.Store, true, true
+	// Its own limit would stay at what is free now. Room follows the disk.
+	opts.JetStreamMaxStore = int64(size)
+	running, err := server.NewServer(opts)
+	if err != nil {
+		return err
+	}
+	s.nats.Store(running)
 	log := &serverLog{logger: s.logger, fatal: make(chan error, 1)}
-	s.nats.SetLogger(log, false, false)
-	s.nats.Start() // returns once the store is recovered and the port is bound
+	running.SetLogger(log, false, false)
+	running.Start() // returns once the store is recovered and the port is bound
 	select {
 	case err := <-log.fatal:
 		return err
 	default:
 	}
-	if !s.nats.ReadyForConnections(10 * time.Second) {
+	if !running.ReadyForConnections(10 * time.Second) {
 		return errors.New("it did not become ready")
 	}
 	log.started.Store(true)
+	if addr, listens := running.Addr().(*net.TCPAddr); listens {
+		s.listen.Port = addr.Port
+	}
 	return nil
+}
+
+func (s *Server) shutDown() {
+	if running := s.nats.Load(); running != nil {
+		running.Shutdown()
+		running.WaitForShutdown()
+	}
 }
 
 // Connect opens a connection with full rights, within the process. The role
 // names it in the server's messages.
 func (s *Server) Connect(role string) (*nats.Conn, error) {
-	opts := append(ownOptions(s.name, role, s.logger), nats.InProcessServer(mendedPipe{s.nats}), nats.UserInfo(s.own.Username, s.own.Password))
+	opts := append(ownOptions(s.config.Name, role, s.logger), nats.InProcessServer(mendedPipe{&s.nats}), nats.UserInfo(s.own.Username, s.own.Password))
 	nc, err := nats.Connect("", opts...)
 	if err != nil {
 		return nil, fmt.Errorf("connect to the embedded NATS server: %w", err)
@@ -128,7 +150,7 @@ func (s *Server) Connect(role string) (*nats.Conn, error) {
 
 // Addr is the host:port that the server listens on, or "" after OpenStore.
 func (s *Server) Addr() string {
-	if addr := s.nats.Addr(); addr != nil {
+	if addr := s.nats.Load().Addr(); addr != nil {
 		return addr.String()
 	}
 	return ""
@@ -136,10 +158,7 @@ func (s *Server) Addr() string {
 
 // Close stops the server and frees the store. It may be called again.
 func (s *Server) Close() {
-	if s.nats != nil {
-		s.nats.Shutdown()
-		s.nats.WaitForShutdown()
-	}
+	s.shutDown()
 	if err := s.lock.Unlock(); err != nil {
 		s.logger.Warn("cannot unlock the store", "error", err)
 	}

@@ -59,7 +59,7 @@ func TestStoreHasOneOwnerAndOutlivesIt(t *testing.T) {
 	require.ErrorContains(t, err, "holds no log")
 
 	s := serve(t, cfg)
-	require.True(t, s.nats.JetStreamConfig().SyncAlways)
+	require.True(t, s.nats.Load().JetStreamConfig().SyncAlways)
 	nc := opened(t)(s.Connect("test"))
 	openStream(t, nc, "s", "s")
 	_, err = nc.Request("s", []byte("kept"), patience)

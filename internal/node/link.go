@@ -20,6 +20,8 @@ type link struct {
 	unchecked bool
 }
 
+func (l *link) usable() bool { return l.conn.IsConnected() && (l.server == nil || l.server.Writable()) }
+
 func (l *link) close() {
 	if l.conn != nil {
 		_ = l.conn.FlushTimeout(500 * time.Millisecond) // whoever misses a last message asks again

@@ -11,8 +11,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/lockstep/lockstep/coordinator"
 	"github.com/lockstep/lockstep/coordinator/gateway"
 	"github.com/lockstep/lockstep/internal/config"
@@ -51,7 +49,7 @@ type Node struct {
 	logger  *slog.Logger
 	metrics *metrics.Registry
 
-	conn    atomic.Pointer[nats.Conn]
+	link    atomic.Pointer[link]
 	running atomic.Pointer[[]role]
 	console atomic.Pointer[http.Handler]
 }
@@ -65,7 +63,7 @@ func New(cfg *config.Config, roles Roles, logger *slog.Logger) *Node {
 // Ready reports whether every role is serving or standing by.
 func (n *Node) Ready() bool {
 	roles := n.running.Load()
-	return roles != nil && n.conn.Load().IsConnected() && !slices.ContainsFunc(*roles, func(r role) bool { return !r.Ready() })
+	return roles != nil && n.link.Load().usable() && !slices.ContainsFunc(*roles, func(r role) bool { return !r.Ready() })
 }
 
 // Run serves until ctx ends and the roles have drained, or until one cannot go on.
@@ -91,7 +89,7 @@ func (n *Node) Run(ctx context.Context) error {
 	if link.feed == nil {
 		return err
 	}
-	n.conn.Store(link.conn)
+	n.link.Store(link)
 	return n.run(ctx, link, n.stages(link))
 }
 
@@ -130,6 +128,9 @@ func (n *Node) run(ctx context.Context, link *link, stages [][]role) error {
 		return func() { end(); running.Wait() }
 	}
 
+	if link.server != nil {
+		defer launch(link.server.Run)()
+	}
 	defer launch(link.feed.Run, func(ctx context.Context) error { return n.checkRest(ctx, link) })()
 	for _, stage := range slices.Backward(stages) {
 		var runs []func(context.Context) error

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -107,6 +108,21 @@ func (e *ExitError) Error() string {
 // Check fails unless the process runs: with an *ExitError if it ended by itself.
 func (c *Child) Check() error { return c.with(func(*guard.Process) error { return nil }) }
 
+// AwaitExit waits until the process has ended by itself. It may then be started again.
+func (c *Child) AwaitExit(ctx context.Context) (exit *ExitError, err error) {
+	err = Until(ctx, c.Name+" exits", func() (exited bool, _ error) {
+		exit, exited = errors.AsType[*ExitError](c.Check())
+		return exited, nil
+	})
+	if err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.process.Kill()
+		c.process = nil
+	}
+	return exit, err
+}
+
 func (c *Child) with(do func(*guard.Process) error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -118,6 +134,12 @@ func (c *Child) with(do func(*guard.Process) error) error {
 		return errors.Join(&ExitError{Name: c.Name, Status: status, Output: c.process.Output()}, err)
 	}
 	return do(c.process)
+}
+
+// Logged counts a text in all that the process has printed, over all its starts.
+func (c *Child) Logged(text string) (int, error) {
+	output, err := os.ReadFile(c.log)
+	return strings.Count(string(output), text), err
 }
 
 // URL is where the process serves HTTP.

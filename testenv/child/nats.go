@@ -82,8 +82,8 @@ func (p Program) StartNATS(dir string, opts NATSOptions) (*NATS, error) {
 }
 
 func (n *NATS) start(p Program, dir string, opts NATSOptions) error {
-	for range opts.Nodes {
-		if err := n.addNode(p, dir); err != nil {
+	for _, store := range NATSStores(dir, opts.Nodes) {
+		if err := n.addNode(p, store); err != nil {
 			return err
 		}
 	}
@@ -104,12 +104,20 @@ func (n *NATS) start(p Program, dir string, opts NATSOptions) error {
 	return nil
 }
 
-func (n *NATS) addNode(p Program, dir string) error {
-	c, err := newChild(p, dir, fmt.Sprint("nats-", len(n.Nodes)+1))
+// NATSStores gives the folder in which each node of StartNATS keeps its streams.
+func NATSStores(dir string, nodes int) (stores []string) {
+	for i := range nodes {
+		stores = append(stores, filepath.Join(dir, fmt.Sprint("nats-", i+1)))
+	}
+	return stores
+}
+
+func (n *NATS) addNode(p Program, store string) error {
+	c, err := newChild(p, filepath.Dir(store), filepath.Base(store))
 	if err != nil {
 		return err
 	}
-	node := &Node{Child: c, index: len(n.Nodes), store: filepath.Join(dir, c.Name)}
+	node := &Node{Child: c, index: len(n.Nodes), store: store}
 	n.Nodes = append(n.Nodes, node)
 	for _, addr := range []*string{&node.clients, &node.peers, &node.unused} {
 		reserved, err := port.Reserve()

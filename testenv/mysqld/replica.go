@@ -13,6 +13,8 @@ type ReplicaOptions struct {
 	SemiSync bool
 	// From is a backup of the source to begin with, which saves replaying all its binlogs.
 	From *Backup
+	// Dir is as in Options.
+	Dir string
 }
 
 var errNotReplica = errors.New("mysqld: the server is not a replica")
@@ -23,7 +25,7 @@ var errNotReplica = errors.New("mysqld: the server is not a replica")
 func (s *Server) StartReplica(ctx context.Context, opts ReplicaOptions) (*Server, error) {
 	id := newIdentity()
 	id.Password, id.AdminPassword = s.identity.Password, s.identity.AdminPassword
-	replica, err := start(ctx, Options{Binary: s.build.binary, Flags: s.flags}, id, opts.From)
+	replica, err := start(ctx, Options{Dir: opts.Dir, Binary: s.build.binary, Flags: s.flags}, id, opts.From)
 	if err != nil {
 		return nil, err
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // conclude checks the cluster, unless it got stuck, and gives the verdict.
-func (r *run) conclude(ctx context.Context, stuck error) (*Report, error) {
+func (r *run) conclude(ctx context.Context, plan *plan, stuck error) (*Report, error) {
 	took := time.Since(r.began)
 	if err := r.history.Flush(); err != nil {
 		return nil, err
@@ -36,7 +36,13 @@ func (r *run) conclude(ctx context.Context, stuck error) (*Report, error) {
 	if err != nil {
 		return nil, fmt.Errorf("binlogcheck: %w", err)
 	}
-	return r.report(took, checked), nil
+	// A run that has failed keeps its evidence as it is.
+	if r.report(took, checked).Verdict == binlogcheck.Pass {
+		if err := r.end(ctx, plan.endings); err != nil {
+			r.tally.violate("%v", err)
+		}
+	}
+	return r.report(took, checked), context.Cause(ctx)
 }
 
 // awaitNoLocks waits until no shard has an open or prepared transaction.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -15,12 +16,15 @@ import (
 	"github.com/lockstep/lockstep"
 	"github.com/lockstep/lockstep/testenv"
 	"github.com/lockstep/lockstep/testenv/child"
+	"github.com/lockstep/lockstep/testenv/disk"
 )
 
 // soleWriters has the shards, and says which prepare without XA.
 var soleWriters = map[string]bool{"a": true, "b": false, "c": true}
 
 var shardNames = slices.Sorted(maps.Keys(soleWriters))
+
+const natsNodes = 3
 
 // cluster is the system under test.
 type cluster struct {
@@ -32,7 +36,12 @@ type cluster struct {
 	serve        *process
 	coordinators crew
 	gateways     []*process
-	processes    []*process
+	// processes has all, and regular those that run between faults.
+	processes, regular []*process
+	// stores has the disk of each NATS server, if the run has disks.
+	stores []*disk.Disk
+	// ending says that the endings have begun.
+	ending atomic.Bool
 
 	// door leads app and admin to nats.
 	door *child.Door
@@ -44,8 +53,16 @@ type cluster struct {
 }
 
 func (c *cluster) start(ctx context.Context, opts Options, script string) (err error) {
+	for _, name := range shardNames {
+		c.shards = append(c.shards, &shard{name: name, soleWriter: soleWriters[name], dir: filepath.Join(c.dir, "mysqld-"+name)})
+	}
+	if opts.Disks {
+		if err := c.mountDisks(opts.Topology); err != nil {
+			return err
+		}
+	}
 	if opts.Topology == Roles {
-		if c.nats, err = opts.Program.StartNATS(c.dir, child.NATSOptions{Nodes: 3}); err != nil {
+		if c.nats, err = opts.Program.StartNATS(c.dir, child.NATSOptions{Nodes: natsNodes}); err != nil {
 			return err
 		}
 	}
@@ -76,12 +93,33 @@ func (c *cluster) start(ctx context.Context, opts Options, script string) (err e
 
 func (c *cluster) startServers(ctx context.Context, opts Options) error {
 	var starting errgroup.Group
-	for _, name := range shardNames {
-		s := &shard{name: name, soleWriter: soleWriters[name]}
-		c.shards = append(c.shards, s)
-		starting.Go(func() error { return s.start(ctx, filepath.Join(c.dir, "mysqld-"+name), opts.Progress) })
+	for _, s := range c.shards {
+		starting.Go(func() error { return s.start(ctx, opts.Progress) })
 	}
 	return starting.Wait()
+}
+
+func (c *cluster) embeddedStore() string { return filepath.Join(c.dir, "nats") }
+
+// mountDisks gives each server that stores something a disk of its own.
+func (c *cluster) mountDisks(topology Topology) (err error) {
+	stores := []string{c.embeddedStore()}
+	if topology == Roles {
+		stores = child.NATSStores(c.dir, natsNodes)
+	}
+	for _, dir := range stores {
+		store, err := disk.Mount(dir)
+		if err != nil {
+			return err
+		}
+		c.stores = append(c.stores, store)
+	}
+	for _, s := range c.shards {
+		if s.disk, err = disk.Mount(s.dir); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // configure makes the schemas, and the config of the clients.
@@ -92,7 +130,7 @@ func (c *cluster) configure(ctx context.Context, script string) (err error) {
 		}
 	}
 	opts := testenv.Options{Idle: true, Gateway: true, Configure: func(cfg *testenv.Config) {
-		if cfg.NATS.Store = filepath.Join(c.dir, "nats"); c.door != nil {
+		if cfg.NATS.Store = c.embeddedStore(); c.door != nil {
 			cfg.NATS = c.door.Settings
 		}
 		for _, s := range c.shards {
@@ -122,7 +160,12 @@ func (c *cluster) close() (err error) {
 		c.nats.Close()
 	}
 	for _, s := range c.shards {
-		err = errors.Join(err, s.close())
+		if err = errors.Join(err, s.close()); s.disk != nil {
+			err = errors.Join(err, s.disk.Unmount())
+		}
+	}
+	for _, store := range c.stores {
+		err = errors.Join(err, store.Unmount())
 	}
 	return err
 }

@@ -45,7 +45,7 @@ func startReplica(s *scene, semiSync bool) (*mysqld.Server, error) {
 		return nil, err
 	}
 	// Closing the primary removes the backup.
-	return s.target.server.StartReplica(s.ctx, mysqld.ReplicaOptions{SemiSync: semiSync, From: backup})
+	return s.target.server.StartReplica(s.ctx, mysqld.ReplicaOptions{SemiSync: semiSync, From: backup, Dir: s.target.home(s.target.generation + 1)})
 }
 
 // promote follows a commit, which a lagging replica is thus sure to lack.
@@ -69,5 +69,5 @@ func restore(s *scene) error {
 	if err != nil {
 		return err
 	}
-	return inOrder(s.commits, func() error { return s.target.server.Restore(s.ctx, backup) }, s.heals, s.takenOver, backup.Remove)
+	return inOrder(s.commits, func() error { return s.target.server.Restore(s.ctx, backup) }, s.target.syncCopies, s.heals, s.takenOver, backup.Remove)
 }

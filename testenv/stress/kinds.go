@@ -1,5 +1,7 @@
 package stress
 
+import "slices"
+
 // scope is what a fault disturbs. Faults that share nothing overlap.
 type scope uint8
 
@@ -87,10 +89,44 @@ var kinds = []kind{
 	{"nats-all-killed", Roles, everything, slowest, killAllNodes},
 
 	{"overload", either, everything, slowest, overload},
+	{"log-full", either, everything, slow, fillLog},
+	{"schema-of-another-cluster", either, anyShard, slow, claimForCluster},
+	{"schema-of-another-shard", either, anyShard, slow, claimForShard},
 }
 
-// Kinds names the faults of a topology.
-func Kinds(topology Topology) (names []string) {
+// endings need an operator, or spoil the binlogs' proof. So they run once each,
+// in this order, after all has been checked.
+var endings = []kind{
+	{"sole-writer-wrong", either, soleWriterShard, 0, writeBeforeReplay},
+	{"log-purged", either, soleWriterShard, 0, purgeLog},
+	{"log-replaced", either, everything, 0, replaceLog},
+}
+
+// diskKinds need Options.Disks.
+var diskKinds = []kind{
+	{"power-cut", either, everything, slowest, cutAllPower},
+	{"log-power-cut", either, everything, slowest, cutLogPower},
+	{"mysqld-power-cut", either, anyShard, slow, cutServerPower},
+	{"log-disk-full", either, everything, slowest, fillLogDisks},
+	{"mysqld-disk-full", either, anyShard, slowest, fillServerDisk},
+}
+
+// Kinds names the faults of a topology, with or without disks.
+func Kinds(topology Topology, disks bool) []string {
+	return names(slices.Concat(kindsWith(disks), endings), topology)
+}
+
+// DiskKinds names the faults that need disks.
+func DiskKinds() []string { return names(diskKinds, either) }
+
+func kindsWith(disks bool) []kind {
+	if disks {
+		return slices.Concat(kinds, diskKinds)
+	}
+	return kinds
+}
+
+func names(kinds []kind, topology Topology) (names []string) {
 	for _, k := range kinds {
 		if k.topology == either || k.topology == topology {
 			names = append(names, k.name)

@@ -36,6 +36,8 @@ type Options struct {
 	Faults       int
 	Transactions int
 
+	// Disks puts each server on a disk of its own, and adds the faults that need one. See package disk.
+	Disks bool
 	// Only names the kinds of fault to inject. The default is all that the topology has.
 	Only    []string
 	Clients int

@@ -31,21 +31,33 @@ type plan struct {
 	// cards has each kind as often as its weight. Leaders are dealt from a
 	// shuffled copy, so that a long run has every kind.
 	cards, deck []*kind
+	endings     []fault
 }
 
 func newPlan(opts Options) (*plan, error) {
-	known := Kinds(opts.Topology)
+	known := Kinds(opts.Topology, opts.Disks)
 	for _, name := range opts.Only {
+		if !opts.Disks && slices.Contains(DiskKinds(), name) {
+			return nil, fmt.Errorf("fault %s needs --disks", name)
+		}
 		if !slices.Contains(known, name) {
 			return nil, fmt.Errorf("topology %s has no fault %.40q; it has %s", opts.Topology, name, strings.Join(known, ", "))
 		}
 	}
 	p := &plan{rand: rand.New(rand.NewPCG(opts.Seed, 0))}
-	for i, k := range kinds {
+	for _, k := range kindsWith(opts.Disks) {
 		if slices.Contains(opts.Only, k.name) {
-			p.cards = append(p.cards, &kinds[i])
+			p.cards = append(p.cards, &k)
 		} else if len(opts.Only) == 0 && slices.Contains(known, k.name) {
-			p.cards = append(p.cards, slices.Repeat([]*kind{&kinds[i]}, k.weight)...)
+			p.cards = append(p.cards, slices.Repeat([]*kind{&k}, k.weight)...)
+		}
+	}
+	if len(p.cards) == 0 {
+		return nil, fmt.Errorf("%s can only end a run; name another fault too", strings.Join(opts.Only, ", "))
+	}
+	for _, k := range endings {
+		if len(opts.Only) == 0 || slices.Contains(opts.Only, k.name) {
+			p.endings = append(p.endings, fault{kind: &k, shard: pick(p.rand, freeShards(nil, &k))})
 		}
 	}
 	return p, nil

@@ -28,7 +28,7 @@ func TestTheSeedDecidesTheFaults(t *testing.T) {
 func TestALongRunHasEveryKindAndNoClash(t *testing.T) {
 	for _, topology := range []Topology{Serve, Roles} {
 		dealt := map[string]bool{}
-		for _, wave := range deal(t, Options{Topology: topology}, 1000) {
+		for _, wave := range deal(t, Options{Topology: topology, Disks: true}, 1000) {
 			for i, f := range wave {
 				dealt[f.name] = true
 				others := slices.Concat(wave[:i], wave[i+1:])
@@ -37,7 +37,7 @@ func TestALongRunHasEveryKindAndNoClash(t *testing.T) {
 				require.NotEmpty(t, undisturbed(others), "%v", wave)
 			}
 		}
-		assert.ElementsMatch(t, Kinds(topology), slices.Collect(maps.Keys(dealt)))
+		assert.ElementsMatch(t, names(kindsWith(true), topology), slices.Collect(maps.Keys(dealt)))
 	}
 }
 
@@ -54,8 +54,10 @@ func TestBadOptions(t *testing.T) {
 	for want, opts := range map[string]Options{
 		`no topology "mesh"`:                      {Topology: "mesh"},
 		`topology serve has no fault "nats-all-k`: {Topology: Serve, Only: []string{"nats-all-killed"}},
-		"negative":           {Faults: -1},
-		"at least 7 clients": {Clients: 2},
+		"power-cut needs --disks":                 {Only: []string{"power-cut"}},
+		"log-purged can only end a run":           {Only: []string{"log-purged"}},
+		"negative":                                {Faults: -1},
+		"at least 7 clients":                      {Clients: 2},
 	} {
 		_, err := Run(t.Context(), opts)
 		assert.ErrorContains(t, err, want)

@@ -24,8 +24,8 @@ type crew struct {
 }
 
 func (c *cluster) startRoles(ctx context.Context, opts Options) error {
-	regular, err := c.prepareRoles(opts)
-	if err != nil {
+	var err error
+	if c.regular, err = c.prepareRoles(opts); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, errStuck)
@@ -35,12 +35,12 @@ func (c *cluster) startRoles(ctx context.Context, opts Options) error {
 			return err
 		}
 	}
-	for _, p := range regular {
+	for _, p := range c.regular {
 		if err := p.Start(); err != nil {
 			return err
 		}
 	}
-	for _, p := range regular {
+	for _, p := range c.regular {
 		if err := p.WaitHealthy(ctx); err != nil {
 			return err
 		}

@@ -5,6 +5,9 @@ import (
 	"database/sql"
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -12,6 +15,7 @@ import (
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/testenv/disk"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 	"github.com/lockstep/lockstep/testenv/port"
 	"github.com/lockstep/lockstep/testenv/proxy"
@@ -27,8 +31,13 @@ type shard struct {
 	name         string
 	soleWriter   bool
 	participants crew
-	server       *mysqld.Server
-	db           *sql.DB
+	// dir has a folder for each server, numbered by its generation.
+	dir        string
+	generation int
+	// disk is mounted on dir, if the run has disks.
+	disk   *disk.Disk
+	server *mysqld.Server
+	db     *sql.DB
 	// link leads to the primary. The config also lists spare, which leads
 	// nowhere between failovers.
 	link, spare *proxy.Proxy
@@ -38,22 +47,59 @@ type shard struct {
 	direct sync.RWMutex
 }
 
-func (s *shard) start(ctx context.Context, dir string, progress io.Writer) (err error) {
+func (s *shard) start(ctx context.Context, progress io.Writer) (err error) {
 	s.beat.Store(new(events.Beat))
-	if s.server, err = mysqld.Start(ctx, mysqld.Options{Dir: dir, Flags: serverFlags, Progress: progress}); err != nil {
-		return err
-	}
-	if s.db, err = s.server.OpenAdmin(schema); err != nil {
-		return err
-	}
 	if s.nowhere, err = port.Reserve(); err != nil {
 		return err
 	}
-	if s.link, err = proxy.Start(s.server.Addr()); err != nil {
+	if s.link, err = proxy.Start(s.nowhere.Addr()); err != nil {
 		return err
 	}
-	s.spare, err = proxy.Start(s.nowhere.Addr())
-	return err
+	if s.spare, err = proxy.Start(s.nowhere.Addr()); err != nil {
+		return err
+	}
+	return s.boot(ctx, progress)
+}
+
+func (s *shard) home(generation int) string { return filepath.Join(s.dir, strconv.Itoa(generation)) }
+
+// boot starts the primary from its files.
+func (s *shard) boot(ctx context.Context, progress io.Writer) error {
+	server, err := mysqld.Start(ctx, mysqld.Options{Dir: s.home(s.generation), Flags: serverFlags, Progress: progress})
+	if err != nil {
+		return err
+	}
+	return s.adopt(server)
+}
+
+// adopt puts a server behind the link.
+func (s *shard) adopt(server *mysqld.Server) (err error) {
+	s.link.Retarget(server.Addr())
+	s.spare.Retarget(s.nowhere.Addr())
+	s.server = server
+	s.db, err = server.OpenAdmin(schema)
+	return errors.Join(err, s.syncCopies())
+}
+
+// syncCopies keeps a power cut from taking the files that a server was set up from.
+func (s *shard) syncCopies() error {
+	if s.disk == nil {
+		return nil
+	}
+	return s.disk.Sync()
+}
+
+// halt kills the primary, and leaves none of its files open.
+func (s *shard) halt() error {
+	if s.db != nil {
+		s.db.Close()
+	}
+	if s.server == nil {
+		return nil
+	}
+	// Its port is now anyone's to take.
+	s.link.Retarget(s.nowhere.Addr())
+	return s.server.Close()
 }
 
 func (s *shard) config() config.Shard {
@@ -61,17 +107,15 @@ func (s *shard) config() config.Shard {
 	return config.Shard{DSN: dsn, SoleWriter: s.soleWriter, Failover: []string{s.spare.Addr()}}
 }
 
-// replace makes another server the primary, behind the link, and removes the old one.
-func (s *shard) replace(server *mysqld.Server) (err error) {
-	s.link.Retarget(server.Addr())
-	s.spare.Retarget(s.nowhere.Addr())
-	closed := errors.Join(s.db.Close(), s.server.Close())
-	s.server = server
-	s.db, err = server.OpenAdmin(schema)
-	return errors.Join(closed, err)
+// replace makes the next generation's server the primary, and removes the old one.
+func (s *shard) replace(server *mysqld.Server) error {
+	old, db := s.server, s.db
+	s.generation++
+	return errors.Join(s.adopt(server), db.Close(), old.Close(), os.RemoveAll(s.home(s.generation-1)))
 }
 
 func (s *shard) close() error {
+	err := s.halt()
 	for _, link := range []*proxy.Proxy{s.link, s.spare} {
 		if link != nil {
 			link.Close()
@@ -80,21 +124,15 @@ func (s *shard) close() error {
 	if s.nowhere != nil {
 		s.nowhere.Release()
 	}
-	if s.db != nil {
-		s.db.Close()
-	}
-	if s.server == nil {
-		return nil
-	}
-	return s.server.Close()
+	return err
 }
 
-// listen keeps each shard's latest heartbeat. No fault here may need an operator.
+// listen keeps each shard's latest heartbeat. Only an ending may need an operator.
 func (c *cluster) listen(t *tally) error {
 	for _, s := range c.shards {
 		_, err := eventlog.Listen(c.admin, c.env.Config.Name.Beat(s.name), func(beat *events.Beat) {
 			last := s.beat.Load()
-			if beat.Health == events.Broken && last.Health != events.Broken {
+			if beat.Health == events.Broken && last.Health != events.Broken && !c.ending.Load() {
 				t.violate("shard %s needs an operator: %s", s.name, beat.Detail)
 			}
 			if beat.Epoch >= last.Epoch {

@@ -72,7 +72,7 @@ func runIn(ctx context.Context, dir string, opts Options, plan *plan) (_ *Report
 		return nil, err
 	}
 	stuck := r.exercise(ctx, plan)
-	return r.conclude(ctx, stuck)
+	return r.conclude(ctx, plan, stuck)
 }
 
 func newRun(dir string, opts Options) *run {
