@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"regexp"
@@ -89,13 +90,19 @@ func dial(cfg *config.Config, user string, opts []nats.Option) (*nats.Conn, erro
 	if err == nil {
 		return nc, nil
 	}
-	if op, ok := errors.AsType[*net.OpError](err); errors.Is(err, nats.ErrNoServers) || ok && op.Op == "dial" {
+	if unanswered(err) {
 		return nil, fmt.Errorf("%w at %s: %s", ErrUnreachable, withoutCredentials(url), hint)
 	}
 	if errors.Is(err, nats.ErrAuthorization) {
 		return nil, fmt.Errorf("NATS at %s refused the credentials: check them against the server's: %w", withoutCredentials(url), err)
 	}
 	return nil, fmt.Errorf("connect to NATS at %s: %w", withoutCredentials(url), err)
+}
+
+// unanswered includes a connection that ends or stays silent, as one through a proxy does while its server is away.
+func unanswered(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF) || ok && slices.Contains([]string{"dial", "read", "write"}, op.Op)
 }
 
 var urlCredentials = regexp.MustCompile(`[^/,]*@`)

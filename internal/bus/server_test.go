@@ -12,6 +12,8 @@ import (
 
 	"github.com/lockstep/lockstep/internal/config"
 	"github.com/lockstep/lockstep/testenv/cert"
+	"github.com/lockstep/lockstep/testenv/port"
+	"github.com/lockstep/lockstep/testenv/proxy"
 )
 
 const patience = 20 * time.Second
@@ -176,4 +178,20 @@ func BenchmarkTransport(b *testing.B) {
 		})
 		role.Close()
 	}
+}
+
+func TestAServerThatHangsUpIsOnlyAway(t *testing.T) {
+	nowhere, err := port.Reserve()
+	require.NoError(t, err)
+	defer nowhere.Release()
+	link, err := proxy.Start(nowhere.Addr())
+	require.NoError(t, err)
+	defer link.Close()
+	cfg := embeddedConfig(t)
+	cfg.NATS.Listen = link.Addr()
+	_, err = Connect(cfg, "test", quiet)
+	require.ErrorIs(t, err, ErrUnreachable)
+	cfg.NATS.URL = "nats://" + link.Addr()
+	_, err = Connect(cfg, "test", quiet)
+	require.ErrorIs(t, err, ErrUnreachable)
 }
