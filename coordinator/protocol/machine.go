@@ -95,6 +95,7 @@ type Machine struct {
 	// leading is the own group in the main lane that is still undecided.
 	leading *flight
 	solos   int
+	waves   []*wave
 	// busy has the ids that must not join a group now, with how many groups hold each.
 	busy     map[string]int
 	releases []events.Event
@@ -232,6 +233,7 @@ func (m *Machine) Effects() Effects {
 	if m.CaughtUp() && !m.logFull {
 		m.form()
 	}
+	m.sendWaves()
 	out := m.out
 	m.out = Effects{}
 	return out

@@ -20,7 +20,7 @@ func (m *Machine) Commit(now time.Time, r *Request) {
 	}
 	e := m.queue.hold(r)
 	m.queue.addCaller(now, e, r.Caller)
-	m.send(events.SessionLane, []*entry{e})
+	m.joinWave(e)
 }
 
 // RolledBack is the cause kept for an interactive transaction that was aborted.

@@ -74,7 +74,7 @@ func (s *shard) pin(sqls ...string) (*View, []*admit.Statement) {
 		require.NoError(s.t, err, sql)
 		stmts = append(stmts, st)
 	}
-	view, err := s.Pin(s.conn, begin, stmts)
+	view, err := s.Pin(s.conn, &s.armed, begin, stmts)
 	require.NoError(s.t, err, sqls)
 	return view, stmts
 }
@@ -103,6 +103,7 @@ func (s *shard) expect(sql, cause string, args ...events.Value) {
 type conn struct {
 	client  *client.Conn
 	queries int
+	armed   Tripwires
 }
 
 func connect(t testing.TB, dsn string) *conn {

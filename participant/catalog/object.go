@@ -77,29 +77,11 @@ const (
 
 type resultSet = [][]events.Value
 
-// A tripwire is a prepared statement that locks a table and tells whether the
-// table, its triggers or the foreign keys to it have changed, at a tenth of the
-// cost of reading them. After any such change MySQL prepares the statement anew.
-// A user variable keeps the type that it had when the statement was prepared,
-// so the variable reads as the integer 0 until then, and as 0.25 ever after. A
-// server without that rule always gives 0.25, which is slow but safe.
-const (
-	setTripwires = "SET @lockstep_tripwire=0.25"
-	// tripwireSlots bounds the prepared statements of a connection.
-	tripwireSlots = 256
-)
-
-// arm gives the SQL that prepares the tripwire. The object must be held.
-func (o *object) arm() string {
-	query := fmt.Sprintf("SELECT COUNT(*), '%s', @lockstep_tripwire FROM DUAL WHERE %s", o.version, o.tripwire)
-	return fmt.Sprintf("SET @lockstep_tripwire=0; PREPARE lockstep_%d FROM %s", o.slot, quoteString(query))
-}
-
 // appendProbe appends the statements that lock the object and show whether it is current.
 func (o *object) appendProbe(query []string) []string {
 	query = append(query, o.locks...)
 	if o.tripwire != "" {
-		return append(query, fmt.Sprint("EXECUTE lockstep_", o.slot))
+		return append(query, o.trip())
 	}
 	return append(query, o.shows...)
 }
@@ -108,8 +90,7 @@ func (o *object) appendProbe(query []string) []string {
 func (o *object) readProbe(results []resultSet) (current bool, rest []resultSet) {
 	results = results[len(o.locks):]
 	if o.tripwire != "" {
-		row := results[0][0]
-		return row[1].Text == o.version && row[2].Text == "0", results[1:]
+		return true, results[1:]
 	}
 	return o.digest(results[:len(o.shows)]) == o.version, results[len(o.shows):]
 }

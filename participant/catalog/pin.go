@@ -19,8 +19,8 @@ import (
 //
 // A missing table or privilege only has Admit refuse the statements concerned.
 // After an error, which may be a deadlock with DDL, the transaction is of no use.
-func (c *Catalog) Pin(q Querier, begin string, stmts []*admit.Statement) (*View, error) {
-	return (&pinning{Catalog: c, q: q, held: map[key]*object{}}).pin(begin, stmts)
+func (c *Catalog) Pin(q Querier, armed *Tripwires, begin string, stmts []*admit.Statement) (*View, error) {
+	return (&pinning{Catalog: c, q: q, armed: armed, held: map[key]*object{}}).pin(begin, stmts)
 }
 
 func (p *pinning) pin(begin string, stmts []*admit.Statement) (*View, error) {
@@ -48,7 +48,8 @@ func (p *pinning) pin(begin string, stmts []*admit.Statement) (*View, error) {
 // pinning is one call of Pin.
 type pinning struct {
 	*Catalog
-	q Querier
+	q     Querier
+	armed *Tripwires
 	// aside, if set, reads information_schema.
 	aside Querier
 	// held has the objects that are locked and known to be current.
@@ -72,6 +73,7 @@ func (c *Catalog) expected(verdicts map[*admit.Statement]*verdict) []*object {
 
 // confirm begins the transaction, and holds those of the objects that have not changed.
 func (p *pinning) confirm(begin string, objects []*object) error {
+	objects = unvouched(slices.DeleteFunc(objects, p.armed.lacks))
 	var query []string
 	if begin != "" {
 		query = append(query, begin)
@@ -82,10 +84,7 @@ func (p *pinning) confirm(begin string, objects []*object) error {
 		// Until a transaction is under way, MariaDB drops metadata locks after each statement.
 		query = append(query, "IF NOT @@in_transaction THEN START TRANSACTION; END IF")
 	}
-	first, all := len(query), objects
-	objects = slices.DeleteFunc(slices.Clone(all), func(table *object) bool {
-		return slices.ContainsFunc(all, func(o *object) bool { return o.vouchesFor == table })
-	})
+	first := len(query)
 	for _, o := range objects {
 		query = o.appendProbe(query)
 	}
@@ -97,13 +96,25 @@ func (p *pinning) confirm(begin string, objects []*object) error {
 	for _, o := range objects {
 		var current bool
 		if current, results = o.readProbe(results); current {
-			p.held[o.key] = o
-			if table := o.vouchesFor; table != nil && p.held[table.key] == nil {
-				p.held[table.key] = table
-			}
+			p.hold(o)
 		}
 	}
 	return nil
+}
+
+// unvouched leaves out the tables that another of the objects vouches for.
+func unvouched(objects []*object) []*object {
+	return slices.DeleteFunc(slices.Clone(objects), func(table *object) bool {
+		return slices.ContainsFunc(objects, func(o *object) bool { return o.vouchesFor == table })
+	})
+}
+
+// hold notes that an object's probe has passed.
+func (p *pinning) hold(o *object) {
+	p.held[o.key] = o
+	if table := o.vouchesFor; table != nil && p.held[table.key] == nil {
+		p.held[table.key] = table
+	}
 }
 
 // revise judges again each statement whose verdict rests on anything that is
@@ -147,11 +158,8 @@ func (p *pinning) loadAll(keys []key) error {
 			return err
 		}
 		if o.err == nil && o.tripwire != "" {
-			// Two requests, as the variable must be set again even if the first fails.
-			for _, sql := range []string{o.arm(), setTripwires} {
-				if _, err := p.q.Query(sql); fatal(err) != nil {
-					return err
-				}
+			if err := p.arm(o); err != nil {
+				return err
 			}
 		}
 		p.held[k] = o
@@ -171,7 +179,8 @@ var objectErrors = []uint16{
 	mysql.ER_TABLESPACE_DISCARDED, mysql.ER_UNKNOWN_STMT_HANDLER, mysql.ER_NEED_REPREPARE, mysql.ER_PATH_LENGTH,
 	mysql.ER_IDENT_CAUSES_TOO_LONG_PATH, mysql.ER_UPDATE_WITHOUT_KEY_IN_SAFE_MODE, mysql.ER_SP_NO_RECURSION,
 	mysql.ER_CANT_UPDATE_USED_TABLE_IN_SF_OR_TRG, mysql.ER_GTID_UNSAFE_NON_TRANSACTIONAL_TABLE,
-	3854, 3988, // a name that cannot be converted to utf8mb3
+	mysql.ER_DATA_OUT_OF_RANGE, // a tripwire
+	3854, 3988,                 // a name that cannot be converted to utf8mb3
 }
 
 // fatal gives err, unless it leaves the transaction sound.

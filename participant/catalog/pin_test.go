@@ -119,7 +119,7 @@ func TestAllIsLockedBeforeTriggersAreRead(t *testing.T) {
 		if refused == nil && strings.Contains(sql, "information_schema") {
 			_, refused = s.admin.Exec("CREATE TRIGGER x BEFORE INSERT ON audit FOR EACH ROW SET @x = 1")
 		}
-	}}, begin, []*admit.Statement{st})
+	}}, &s.armed, begin, []*admit.Statement{st})
 	require.NoError(t, err)
 	assert.ErrorContains(t, refused, "Lock wait timeout")
 }
@@ -198,15 +198,15 @@ func TestPinInsideXA(t *testing.T) {
 	st, err := admit.Parse("INSERT INTO watched SELECT f(id) FROM vv")
 	require.NoError(t, err)
 	for range 2 {
-		view, err := s.Pin(s.conn, begin+"; XA START 'x'", []*admit.Statement{st, st})
+		view, err := s.Pin(s.conn, &s.armed, begin+"; XA START 'x'", []*admit.Statement{st, st})
 		require.NoError(t, err)
 		_, refusal := view.Admit(st, nil)
 		assert.Nil(t, refusal)
-		_, err = s.Pin(s.conn, "XA START 'y'", []*admit.Statement{st})
+		_, err = s.Pin(s.conn, &s.armed, "XA START 'y'", []*admit.Statement{st})
 		require.ErrorContains(t, err, "XAER", "an error from begin is not taken for a refusal")
 		assert.Equal(t, "1700000000", s.run("SELECT UNIX_TIMESTAMP(); XA END 'x'; XA ROLLBACK 'x'")[0][0][0].Text)
 	}
-	_, err = s.Pin(s.conn, begin, nil)
+	_, err = s.Pin(s.conn, &s.armed, begin, nil)
 	assert.NoError(t, err)
 }
 
@@ -235,7 +235,7 @@ func TestConnectionsShareTheCatalogDuringDDL(t *testing.T) {
 					running = false
 				default:
 				}
-				if view, err := s.Pin(c, begin, []*admit.Statement{st}); err != nil {
+				if view, err := s.Pin(c, &c.armed, begin, []*admit.Statement{st}); err != nil {
 					assert.ErrorContains(t, err, "Deadlock")
 				} else if live, err := c.Query("SHOW CREATE TABLE audit"); assert.NoError(t, err) {
 					_, refusal := view.Admit(st, nil)
@@ -267,7 +267,7 @@ func BenchmarkPin(b *testing.B) {
 			s := newShard(b, true, plainSchema)
 			_, stmts := s.pin(sqls...)
 			for b.Loop() {
-				_, err := s.Pin(s.conn, "ROLLBACK", stmts)
+				_, err := s.Pin(s.conn, &s.armed, "ROLLBACK", stmts)
 				require.NoError(b, err)
 			}
 		})

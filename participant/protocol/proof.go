@@ -40,6 +40,13 @@ func (m *Machine) noteSlowSeals() {
 	}
 }
 
+// sealing reports whether others may wait for the run's seal. A named transaction
+// may wait for its home row, whose holder must not wait for it in turn. Like a
+// slow seal, it is stamped afresh, and pinged as any round is.
+func (r *run) sealing() bool {
+	return r.interactive() && !r.attempt.Spec.Named && r.job == Execute && !r.slowSeal
+}
+
 func (m *Machine) tookLocks(r *run, startedAfter Stamp) {
 	// The news of r may have been overtaken by that of a run that took r's locks
 	// after r died. If any ended meanwhile, r must answer a ping as well.
@@ -53,10 +60,7 @@ func (m *Machine) tookLocks(r *run, startedAfter Stamp) {
 func (r *run) doubtedFrom() Stamp {
 	// An XA branch that is being prepared either keeps its write locks or never
 	// commits, and it may lose its read locks, as every shard has all of its own.
-	// A named transaction may wait for its home row, whose holder must not wait for
-	// it in turn. Like a slow seal, it is stamped afresh, and pinged as any round is.
-	sealing := r.interactive() && !r.attempt.Spec.Named && r.job == Execute && !r.slowSeal
-	if r.aborted || r.clean || r.committed || !r.open() && !sealing {
+	if r.aborted || r.clean || r.committed || !r.open() && !r.sealing() {
 		return math.MaxInt
 	}
 	return max(r.lockedAt, r.aliveAfter+1)
@@ -70,12 +74,17 @@ type horizon struct {
 	exposed Stamp
 	// waiting is the latest that waits for proof.
 	waiting Stamp
+	// sealing is the earliest log message with a transaction whose seal will soon end.
+	sealing uint64
 }
 
 func (m *Machine) horizon() horizon {
-	h := horizon{doubted: math.MaxInt, exposed: math.MaxInt}
+	h := horizon{doubted: math.MaxInt, exposed: math.MaxInt, sealing: math.MaxUint64}
 	for _, r := range m.runs {
 		h.doubted = min(h.doubted, r.doubtedFrom())
+		if r.sealing() {
+			h.sealing = min(h.sealing, r.attempt.Round.GTID.Seq())
+		}
 		if r.early && r.decidedAt == 0 {
 			h.exposed = min(h.exposed, r.earlyAfter+1)
 		}
@@ -92,6 +101,12 @@ func (m *Machine) horizon() horizon {
 }
 
 func (h horizon) clears(lockedAt Stamp) bool { return lockedAt < min(h.doubted, h.exposed) }
+
+// gathers reports whether a vote waits for those that came in the same message,
+// so that one append, one decision and one sync of the server serve them all.
+func (h horizon) gathers(r *run) bool {
+	return r.interactive() && r.attempt.Round.GTID.Seq() >= h.sealing
+}
 
 // With many transactions open, each newcomer would cost a ping of them all. So
 // after a burst, pings wait until they serve several newcomers.

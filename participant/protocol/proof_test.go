@@ -27,3 +27,21 @@ func TestASlowSealHoldsNobodyUpAndMustProveItself(t *testing.T) {
 	require.Greater(t, seal.lockedAt, newcomer)
 	require.False(t, m.horizon().clears(seal.lockedAt), "it may have died before the newcomer took its locks")
 }
+
+func TestVotesGatherOnlyBehindQuickSealsOfTheirMessage(t *testing.T) {
+	at := func(seq uint64, job JobKind, named bool) *run {
+		spec := &events.Group{Lane: events.SessionLane, Named: named}
+		return &run{attempt: projector.Attempt{Round: events.Round{GTID: events.At(seq, 0)}, Spec: spec}, job: job}
+	}
+	earlier, sibling := at(1, 0, false), at(2, 0, false)
+	m := &Machine{runs: []*run{earlier, sibling, at(2, Execute, true)}}
+	require.False(t, m.horizon().gathers(sibling), "a named seal may be waiting for it")
+
+	m.runs = append(m.runs, at(2, Execute, false))
+	require.True(t, m.horizon().gathers(sibling))
+	require.False(t, m.horizon().gathers(earlier))
+
+	m.now = m.now.Add(2 * sealTime)
+	m.noteSlowSeals()
+	require.False(t, m.horizon().gathers(sibling))
+}

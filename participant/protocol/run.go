@@ -98,7 +98,7 @@ func (m *Machine) ended(r *run) bool {
 }
 
 func (m *Machine) step(r *run, earlier []*run, h horizon) {
-	if r.vote != nil && !r.voted && !r.aborted && r.decidedAt == 0 && (!r.open() || h.clears(r.lockedAt)) {
+	if r.vote != nil && !r.voted && !r.aborted && r.decidedAt == 0 && (!r.open() || h.clears(r.lockedAt) && !h.gathers(r)) {
 		m.speak(r)
 	}
 	switch {

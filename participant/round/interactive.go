@@ -24,6 +24,9 @@ type Interactive struct {
 	readOnly bool
 	// pending is sent ahead of the next request.
 	pending []string
+	// guard, if set, has its statements in pending, from guardAt on.
+	guard   *catalog.Guard
+	guardAt int
 
 	wrote      bool
 	redo       []byte
@@ -50,8 +53,8 @@ func (e *Executor) Begin(ctx context.Context, key events.Key, isolation events.I
 	}
 	session.Limit(0, time.Time{})
 	session.LimitRows(0)
-	t := &Interactive{Transaction: Transaction{session: session, open: true}, server: e.Server, readOnly: isolation == events.SnapshotRead}
-	t.pins, t.undoer = e.Server.Catalog.Pins(t, e.Server.Aside(ctx)), e.Undoer
+	t := &Interactive{Transaction: Transaction{session: session, open: true}, server: e.Server, undoer: e.Undoer, readOnly: isolation == events.SnapshotRead}
+	t.unpin(ctx)
 	// READ COMMITTED takes no gap locks, so a replay could match other rows.
 	if isolation != events.Serializable {
 		t.pending = append(t.pending, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
@@ -72,6 +75,11 @@ func (e *Executor) Begin(ctx context.Context, key events.Key, isolation events.I
 		t.pending = append(t.pending, "START TRANSACTION")
 	}
 	return t, nil
+}
+
+// unpin starts from no metadata locks.
+func (t *Interactive) unpin(ctx context.Context) {
+	t.pins = t.server.Catalog.Pins(t, &t.session.Tripwires, t.server.Aside(ctx))
 }
 
 // Connection is what the server calls the transaction's connection.
@@ -109,8 +117,33 @@ func (t *Interactive) flush() error {
 	if len(t.pending) == 0 {
 		return nil
 	}
-	return t.session.Exec(t.batch())
+	return t.sendPending(nil)
 }
+
+// sendPending sends what is pending, and then sql, if any, whose reply is left to be read.
+func (t *Interactive) sendPending(sql []byte) error {
+	ahead, guard := len(t.pending), t.guard
+	batch := []byte(t.batch())
+	if t.guard = nil; ahead > 0 && sql != nil {
+		batch = append(batch, ';')
+	}
+	err := t.session.Send(append(batch, sql...))
+	for i := 0; err == nil && i < ahead; i++ {
+		_, err = t.session.Next()
+		switch guarding := guard != nil && i >= t.guardAt && i < t.guardAt+len(guard.SQL); {
+		case guarding && err != nil:
+			return unguarded{guard.Failed(err)}
+		case guarding && i == t.guardAt+len(guard.SQL)-1:
+			guard.Passed()
+		}
+	}
+	return err
+}
+
+// unguarded is the error of a guard. Nothing that followed it has run.
+type unguarded struct{ error }
+
+func (u unguarded) Unwrap() error { return u.error }
 
 // Commit commits directly.
 func (t *Interactive) Commit() error { return t.end(t.batch(t.commitSQL()), endTime) }
@@ -144,7 +177,7 @@ func (t *Interactive) RollbackTo(ctx context.Context, number int) error {
 	s := t.savepoints[i]
 	t.savepoints, t.redo, t.wrote, t.unloggable = t.savepoints[:i+1], t.redo[:s.redo], s.wrote, s.unloggable
 	// The server may let go of the metadata locks taken since.
-	t.pins = t.server.Catalog.Pins(t, t.server.Aside(ctx))
+	t.unpin(ctx)
 	return t.session.Exec(t.batch(fmt.Sprint("ROLLBACK TO s", s.number)))
 }
 

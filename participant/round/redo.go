@@ -60,7 +60,11 @@ func (t *Interactive) repeat(ctx context.Context, redo string) (evidence string,
 }
 
 func (t *Interactive) repeatStep(ctx context.Context, step *events.Step) (events.Counts, error) {
-	st, admission, err := t.admit(ctx, &step.Query, false)
+	st, err := t.parse(ctx, &step.Query, false)
+	if err != nil {
+		return events.Counts{}, err
+	}
+	admission, err := t.admit(st, step.Args)
 	if err != nil {
 		return events.Counts{}, err
 	}

@@ -206,7 +206,7 @@ func (r *run) open(begin string) error {
 	r.session.Limit(r.limits.chore, r.limits.deadline)
 	// The tables that the text names come first, as pinning one would wait for its DDL.
 	statements = r.enter(statements, (*admit.Statement).TableNames)
-	view, err := r.server.Catalog.Pin(r.querier(), setClock(r.attempt.Spec.Clock)+begin, statements)
+	view, err := r.server.Catalog.Pin(r.querier(), &r.session.Tripwires, setClock(r.attempt.Spec.Clock)+begin, statements)
 	if err != nil {
 		return err
 	}

@@ -24,12 +24,29 @@ type Sink interface {
 var redoTooLarge = fmt.Sprintf("its writes on one shard are more than %d MiB of SQL; split it", events.MaxRedoBytes>>20)
 
 // Run runs a user's statement.
-func (t *Interactive) Run(ctx context.Context, call *events.Call, sink Sink) (done events.Done, err error) {
+func (t *Interactive) Run(ctx context.Context, call *events.Call, sink Sink) (events.Done, error) {
 	admit.LiftQuery(&call.Query)
-	st, admission, err := t.admit(ctx, &call.Query, call.Logged || t.readOnly)
+	st, err := t.parse(ctx, &call.Query, call.Logged || t.readOnly)
 	if err != nil {
-		return done, err
+		return events.Done{}, err
 	}
+	// Definitions seldom change, so their check travels with the statement.
+	if guess, guard := t.pins.Guess(st, call.Args); guard != nil && t.session.Enter(guess.Tables) == nil && t.fits(call) {
+		savepoints := t.savepoints
+		t.guard, t.guardAt, t.pending = guard, len(t.pending), append(t.pending, guard.SQL...)
+		if done, err := t.run(call, st, guess, sink); !errors.Is(err, catalog.ErrTripped) {
+			return done, err
+		}
+		t.savepoints = savepoints
+	}
+	admission, err := t.admit(st, call.Args)
+	if err != nil {
+		return events.Done{}, err
+	}
+	return t.run(call, st, admission, sink)
+}
+
+func (t *Interactive) run(call *events.Call, st *admit.Statement, admission catalog.Admission, sink Sink) (done events.Done, err error) {
 	unloggable, err := t.checkWrite(call, st, &admission)
 	if err != nil {
 		return done, err
@@ -53,43 +70,49 @@ func (t *Interactive) Run(ctx context.Context, call *events.Call, sink Sink) (do
 	return done, err
 }
 
-// admit waits for as long as a table of the statement is held.
-func (t *Interactive) admit(ctx context.Context, q *events.Query, elsewhere bool) (*admit.Statement, catalog.Admission, error) {
+// parse waits for as long as a table that the statement names is held. Pinning
+// one would wait for its DDL, or hold that up.
+func (t *Interactive) parse(ctx context.Context, q *events.Query, elsewhere bool) (*admit.Statement, error) {
 	st, err := admit.ParseInteractive(q.SQL)
 	if err == nil {
 		err = st.CheckArgs(q.Args)
 	}
 	if err != nil {
-		return nil, catalog.Admission{}, refusal(err)
+		return nil, refusal(err)
 	}
 	if t.readOnly && st.Verb != admit.Select {
-		return nil, catalog.Admission{}, refusal(mysql.NewError(mysql.ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION, "Cannot execute statement in a READ ONLY transaction."))
+		return nil, refusal(mysql.NewError(mysql.ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION, "Cannot execute statement in a READ ONLY transaction."))
 	}
-	// The tables that the text names come first, as pinning one would wait for its DDL, or hold that up.
-	if err := t.enter(ctx, st.TableNames(), elsewhere); err != nil {
-		return nil, catalog.Admission{}, err
-	}
-	admission, err := t.pins.Admit(st, q.Args)
+	return st, t.enter(ctx, st.TableNames(), elsewhere)
+}
+
+func (t *Interactive) admit(st *admit.Statement, args []events.Value) (catalog.Admission, error) {
+	admission, err := t.pins.Admit(st, args)
 	if err == nil && admission.Refusal != nil {
 		err = refusal(admission.Refusal)
 	}
 	if err == nil {
 		err = t.enterPinned(admission.Tables)
 	}
-	return st, admission, err
+	return admission, err
 }
 
-// checkWrite says why a statement would make the redo log useless, and refuses it if that is needed.
-func (t *Interactive) checkWrite(call *events.Call, st *admit.Statement, admission *catalog.Admission) (unloggable string, err error) {
+// fits reports whether the redo log has room for a statement.
+func (t *Interactive) fits(call *events.Call) bool {
 	size := len(t.redo) + len(call.SQL)
 	for _, arg := range call.Args {
 		size += len(arg.Text)
 	}
+	return size <= events.MaxRedoBytes
+}
+
+// checkWrite says why a statement would make the redo log useless, and refuses it if that is needed.
+func (t *Interactive) checkWrite(call *events.Call, st *admit.Statement, admission *catalog.Admission) (unloggable string, err error) {
 	switch {
 	case !st.MayWrite():
 	case admission.Unrepeatable != nil:
 		unloggable = admission.Unrepeatable.Error()
-	case size > events.MaxRedoBytes:
+	case !t.fits(call):
 		unloggable = redoTooLarge
 	}
 	if unloggable != "" && call.Logged {
@@ -131,7 +154,10 @@ func (t *Interactive) send(call *events.Call, sql []byte, binary bool, sink Sink
 	if binary {
 		prepared, err = t.sendPrepared(sql)
 	} else {
-		err = t.sendText(sql)
+		err = t.sendPending(sql)
+	}
+	if _, stopped := errors.AsType[unguarded](err); stopped {
+		return reply, err
 	}
 	if err == nil {
 		reply, err = t.receive(sink, done)
@@ -147,15 +173,6 @@ func (t *Interactive) send(call *events.Call, sql []byte, binary bool, sink Sink
 		return reply, t.failed(err)
 	}
 	return reply, err
-}
-
-func (t *Interactive) sendText(sql []byte) error {
-	ahead := len(t.pending)
-	err := t.session.Send(append([]byte(t.batch("")), sql...))
-	for ; err == nil && ahead > 0; ahead-- {
-		_, err = t.session.Next()
-	}
-	return err
 }
 
 func (t *Interactive) sendPrepared(sql []byte) (id uint32, err error) {

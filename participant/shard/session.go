@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/participant/catalog"
 	"github.com/lockstep/lockstep/participant/wire"
 )
 
@@ -44,6 +45,8 @@ type Session struct {
 	ID uint64
 	// Undoable says that its binlog settings, which never change, are known to allow an undo.
 	Undoable bool
+	// Tripwires are the catalog's prepared statements on the connection.
+	Tripwires catalog.Tripwires
 
 	server *Server
 	use    Use

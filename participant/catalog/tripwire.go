@@ -1,0 +1,43 @@
+package catalog
+
+import "fmt"
+
+// A tripwire is a prepared statement that locks a table, and fails if the table,
+// its triggers or the foreign keys to it have changed, at a tenth of the cost of
+// reading them. After any such change MySQL prepares the statement anew. A user
+// variable keeps the type that it had when the statement was prepared, so the
+// variable reads as the integer 0 until then, and as 0.25 ever after, on which
+// the statement overflows. A server without that rule always fails it, which is
+// slow but safe.
+const (
+	setTripwires = "SET @lockstep_tripwire=0.25"
+	// tripwireSlots bounds the prepared statements of a connection.
+	tripwireSlots = 256
+)
+
+// Tripwires has the version that each of a connection's tripwires was armed for.
+// The zero value is that of a new connection.
+type Tripwires [tripwireSlots]string
+
+// lacks reports whether the object is checked by a tripwire that the connection does not have.
+func (t *Tripwires) lacks(o *object) bool { return o.tripwire != "" && t[o.slot] != o.version }
+
+// arm prepares the tripwire of an object that is locked.
+func (p *pinning) arm(o *object) error {
+	query := "DO (SELECT COUNT(*) FROM DUAL WHERE " + o.tripwire + "), EXP(4000 * @lockstep_tripwire)"
+	p.armed[o.slot] = ""
+	_, unprepared := p.q.Query(fmt.Sprintf("SET @lockstep_tripwire=0; PREPARE lockstep_%d FROM %s", o.slot, quoteString(query)))
+	if err := fatal(unprepared); err != nil {
+		return err
+	}
+	// The other tripwires need the variable, even if this one could not be prepared.
+	if _, err := p.q.Query(setTripwires); err != nil {
+		return err
+	}
+	if unprepared == nil {
+		p.armed[o.slot] = o.version
+	}
+	return nil
+}
+
+func (o *object) trip() string { return fmt.Sprint("EXECUTE lockstep_", o.slot) }
