@@ -17,6 +17,11 @@ tasks:
     cmds:
       - .ci/console {{.CLI_ARGS}}
 
+  test:disks:
+    desc: Fill disks and cut the power under load (needs Linux and root)
+    cmds:
+      - .ci/disks
+
   test:alerts:
     desc: Check and test the alert rules, installing promtool on first use
     cmds:
@@ -28,7 +33,7 @@ tasks:
       - go test ./testenv/sim -run TestSeeds -timeout 0 -v -seeds 1000000 -first {{.FIRST | default 1}}
 
   soak:
-    desc: Pass 1,000 faults and a million transactions, with separate roles (about an hour on two cores)
+    desc: Pass 1,000 faults and a million transactions, with separate roles (about an hour on two cores); as root, add `-- --disks`
     cmds:
       - go run ./cmd/lockstep stress --faults 1000 --transactions 1000000 --heal-within 5s {{.CLI_ARGS}}
 

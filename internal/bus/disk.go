@@ -56,7 +56,7 @@ func (s *Server) Run(ctx context.Context) error {
 			continue
 		}
 		s.logger.Warn("restarting the embedded NATS server, as its store has failed a write")
-		s.shutDown()
+		stop(s.nats.Load())
 		if err := s.launch(); err != nil {
 			return fmt.Errorf("restart the embedded NATS server: %w", err)
 		}

@@ -111,8 +111,20 @@ func (s *Server) launch() error {
 	if err != nil {
 		return err
 	}
+	if err := awaitStart(running, s.logger); err != nil {
+		stop(running)
+		return err
+	}
+	if addr, listens := running.Addr().(*net.TCPAddr); listens {
+		s.listen.Port = addr.Port
+	}
+	// Sooner, connections within the process would find streams missing that are being recovered.
 	s.nats.Store(running)
-	log := &serverLog{logger: s.logger, fatal: make(chan error, 1)}
+	return nil
+}
+
+func awaitStart(running *server.Server, logger *slog.Logger) error {
+	log := &serverLog{logger: logger, fatal: make(chan error, 1)}
 	running.SetLogger(log, false, false)
 	running.Start() // returns once the store is recovered and the port is bound
 	select {
@@ -124,14 +136,11 @@ func (s *Server) launch() error {
 		return errors.New("it did not become ready")
 	}
 	log.started.Store(true)
-	if addr, listens := running.Addr().(*net.TCPAddr); listens {
-		s.listen.Port = addr.Port
-	}
 	return nil
 }
 
-func (s *Server) shutDown() {
-	if running := s.nats.Load(); running != nil {
+func stop(running *server.Server) {
+	if running != nil {
 		running.Shutdown()
 		running.WaitForShutdown()
 	}
@@ -158,7 +167,7 @@ func (s *Server) Addr() string {
 
 // Close stops the server and frees the store. It may be called again.
 func (s *Server) Close() {
-	s.shutDown()
+	stop(s.nats.Load())
 	if err := s.lock.Unlock(); err != nil {
 		s.logger.Warn("cannot unlock the store", "error", err)
 	}

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"context"
 	"log/slog"
 	"path/filepath"
 	"testing"
@@ -194,4 +195,34 @@ func TestAServerThatHangsUpIsOnlyAway(t *testing.T) {
 	cfg.NATS.URL = "nats://" + link.Addr()
 	_, err = Connect(cfg, "test", quiet)
 	require.ErrorIs(t, err, ErrUnreachable)
+}
+
+func TestARestartInPlaceKeepsThePortAndNeverHidesAStream(t *testing.T) {
+	cfg := embeddedConfig(t)
+	s := serve(t, cfg)
+	js, err := jetstream.New(opened(t)(s.Connect("test")))
+	require.NoError(t, err)
+	_, err = js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "kept"})
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	ended := make(chan error, 1)
+	go func() { ended <- s.Run(ctx) }()
+
+	// This is what a server does when its disk is full.
+	first := s.nats.Load()
+	require.NoError(t, first.ShutdownJetStream())
+	for back := false; !back; {
+		require.NoError(t, ctx.Err())
+		asking, done := context.WithTimeout(ctx, 100*time.Millisecond)
+		_, err := js.Stream(asking, "kept")
+		done()
+		require.NotErrorIs(t, err, jetstream.ErrStreamNotFound)
+		back = err == nil
+	}
+	require.NotSame(t, first, s.nats.Load())
+	require.True(t, s.Writable())
+	require.Equal(t, cfg.NATS.Listen, s.Addr())
+	cancel()
+	require.NoError(t, <-ended)
 }
