@@ -38,7 +38,7 @@ tasks:
       - go run ./cmd/lockstep stress --faults 1000 --transactions 1000000 --heal-within 5s {{.CLI_ARGS}}
 
   soak:serve:
-    desc: Pass 1,000 faults and a million transactions, with every role in one process
+    desc: Pass 1,000 faults and a million transactions, with every role in one process; as root, add `-- --disks`
     cmds:
       - go run ./cmd/lockstep stress --faults 1000 --transactions 1000000 --heal-within 5s --topology serve --clients 1024 {{.CLI_ARGS}}
 
