@@ -73,7 +73,10 @@ func (p *Participant) start(job protocol.Job) {
 	case protocol.Execute:
 		t.execute(job)
 	case protocol.Cancel:
-		r.cancel()
+		// A run in a shared lane ends soon by itself, unless it waits for an id, and so keeps its connection.
+		if t.ids.Abandon(job.Attempt.Round); r.solo {
+			r.cancel()
+		}
 	case protocol.Ping:
 		t.do(job, r.txn.Ping)
 	case protocol.Prepare:

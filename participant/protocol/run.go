@@ -81,8 +81,7 @@ func (m *Machine) advance() {
 	for i, r := range m.runs {
 		if r.job == 0 {
 			m.step(r, m.runs[:i], h)
-		} else if r.job == Execute && r.aborted && r.solo() && !r.cancelled {
-			// A run in a shared lane ends soon by itself, and keeps its connection.
+		} else if r.job == Execute && r.aborted && !r.interactive() && !r.cancelled {
 			r.cancelled = true
 			m.start(Job{Kind: Cancel, Attempt: r.attempt})
 		}

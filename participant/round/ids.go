@@ -31,6 +31,8 @@ type lent struct {
 	since time.Time
 	// more is closed, and replaced, when ids come.
 	more chan struct{}
+	// abandoned is closed once the round is aborted.
+	abandoned chan struct{}
 }
 
 // of needs the lock.
@@ -39,25 +41,39 @@ func (x *IDs) of(round events.Round) *lent {
 		x.rounds = map[events.Round]*lent{}
 	}
 	if x.rounds[round] == nil {
-		x.rounds[round] = &lent{ids: map[source]uint64{}, since: time.Now(), more: make(chan struct{})}
+		x.sweep()
+		x.rounds[round] = &lent{ids: map[source]uint64{}, since: time.Now(), more: make(chan struct{}), abandoned: make(chan struct{})}
 	}
 	return x.rounds[round]
+}
+
+func (x *IDs) sweep() {
+	if now := time.Now(); now.Sub(x.swept) > time.Second {
+		x.swept = now
+		maps.DeleteFunc(x.rounds, func(_ events.Round, l *lent) bool { return now.Sub(l.since) > x.Keep })
+	}
 }
 
 // Hear takes ids.
 func (x *IDs) Hear(loans *events.Loans) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if now := time.Now(); now.Sub(x.swept) > time.Second {
-		x.swept = now
-		maps.DeleteFunc(x.rounds, func(_ events.Round, l *lent) bool { return now.Sub(l.since) > x.Keep })
-	}
 	l := x.of(loans.Round)
 	for _, loan := range loans.IDs {
 		l.ids[source{loan.Intent, loan.Statement}] = loan.ID
 	}
 	close(l.more)
 	l.more = make(chan struct{})
+}
+
+// Abandon ends an aborted round's waits, as the shard that owes it an id may be
+// gone. Call it once a round at most.
+func (x *IDs) Abandon(round events.Round) { close(x.abandoned(round)) }
+
+func (x *IDs) abandoned(round events.Round) chan struct{} {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.of(round).abandoned
 }
 
 // get gives an id, or a channel that is closed when it may have come.
@@ -79,6 +95,8 @@ func (x *IDs) await(ctx context.Context, round events.Round, from source) (uint6
 		}
 		select {
 		case <-later:
+		case <-x.abandoned(round):
+			return 0, errBusy
 		case <-ctx.Done():
 			return 0, errBusy
 		}

@@ -5,23 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/testenv/child"
 	"github.com/lockstep/lockstep/testenv/disk"
 )
-
-// together makes a step that does something to each of some things at once.
-func together[T any](things []T, do func(T) error) func() error {
-	return func() error {
-		var doing errgroup.Group
-		for _, thing := range things {
-			doing.Go(func() error { return do(thing) })
-		}
-		return doing.Wait()
-	}
-}
 
 // keepers are the processes that store the log, in the order of their disks.
 func (c *cluster) keepers() (keepers []*child.Child) {
@@ -93,7 +80,7 @@ func fillServerDisk(s *scene) error {
 // fillLogDisks fills them faster than admission can stop. Servers of a cluster
 // then need a restart. The embedded one must go on by itself.
 func fillLogDisks(s *scene) error {
-	failing := s.logs(s.keepers(), "no space left on device")
+	failing := logs(s.keepers(), "no space left on device")
 	fails := func() error {
 		return child.Until(s.ctx, "a write to the log fails", func() (bool, error) {
 			if err := together(s.stores, (*disk.Disk).Fill)(); err != nil {
@@ -110,7 +97,7 @@ func fillLogDisks(s *scene) error {
 }
 
 // logs makes a check of whether one of some processes has printed a text since now.
-func (*scene) logs(processes []*child.Child, text string) func() (bool, error) {
+func logs(processes []*child.Child, text string) func() (bool, error) {
 	count := func() (sum int, _ error) {
 		for _, p := range processes {
 			n, err := p.Logged(text)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/lockstep/lockstep"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/testenv/child"
 	"github.com/lockstep/lockstep/testenv/proxy"
@@ -31,23 +30,17 @@ func (r *run) end(ctx context.Context, endings []fault) error {
 }
 
 // loseCommit starts a probe that the log commits and the target loses.
-func (s *scene) loseCommit(before func()) (*lockstep.Call, error) {
-	probe := probeIntent("", shardNames)
-	if err := s.commits(); err != nil {
-		return nil, err
-	}
-	// The participant's own chores commit too, so the probe's statement comes first.
+func (s *scene) loseCommit(before func()) error {
+	// A COMMIT that comes before the probe's statement is some other round's.
 	lost := make(chan *proxy.Armed, 1)
 	ran := s.target.link.Arm(proxy.Trigger{Match: proxy.Contains("commits + 1"), Before: func() {
-		lost <- s.target.link.Arm(proxy.Trigger{Match: func(request []byte) bool {
-			return len(request) < 32 && proxy.Contains("COMMIT")(request)
-		}, Action: proxy.Drop, Before: before})
+		lost <- s.target.link.Arm(proxy.Trigger{Match: proxy.Contains("COMMIT"), Action: proxy.Drop, Before: before})
 	}})
-	call := s.client.Start(s.ctx, probe)
+	s.client.Start(s.ctx, probeIntent("", shardNames))
 	if err := ran.Wait(s.ctx); err != nil {
-		return nil, err
+		return err
 	}
-	return call, (<-lost).Wait(s.ctx)
+	return (<-lost).Wait(s.ctx)
 }
 
 // fails waits until the target needs an operator, for a cause.
@@ -64,29 +57,42 @@ func (s *scene) fails(cause string) func() error {
 func writeBeforeReplay(s *scene) error {
 	replay := s.target.link.Arm(proxy.Trigger{Match: proxy.Contains(replayBegins), Action: proxy.Hold})
 	defer replay.Release()
-	if _, err := s.loseCommit(nil); err != nil {
-		return err
-	}
 	move := func(id int) func() error {
 		return func() error {
 			_, err := s.target.db.ExecContext(s.ctx, fmt.Sprint("UPDATE probe SET id = ", id))
 			return err
 		}
 	}
-	return inOrder(s.with(replay.Wait), move(2), surely(replay.Release), s.fails("matched 0 rows"), move(1), s.commits)
+	lose := func() error { return s.loseCommit(nil) }
+	return inOrder(lose, s.with(replay.Wait), move(2), surely(replay.Release), s.fails("matched 0 rows"), move(1), s.commits)
 }
 
 // purgeLog takes away the redo of a commit that the target is about to lose.
 func purgeLog(s *scene) error {
+	purged := make(chan error, 1)
+	lose := func() error { return s.loseCommit(func() { purged <- s.purgeWhatIsRead() }) }
+	return inOrder(lose, func() error { return <-purged }, s.fails("hole"))
+}
+
+// purgeWhatIsRead spares what a process has yet to read, as that one would rightly exit.
+func (s *scene) purgeWhatIsRead() error {
 	stream, err := s.js.Stream(s.ctx, s.env.Config.Name.LogStream())
 	if err != nil {
 		return err
 	}
-	purged := make(chan error, 1)
-	if _, err := s.loseCommit(func() { purged <- stream.Purge(s.ctx, jetstream.WithPurgeKeep(1)) }); err != nil {
-		return err
+	last := stream.CachedInfo().State.LastSeq
+	read := func() error {
+		return child.Until(s.ctx, "every process has the log", func() (bool, error) {
+			readers, have := stream.ListConsumers(s.ctx), 0
+			for reader := range readers.Info() {
+				if reader.Delivered.Stream >= last {
+					have++
+				}
+			}
+			return have >= len(s.regular), readers.Err()
+		})
 	}
-	return inOrder(func() error { return <-purged }, s.fails("hole"))
+	return inOrder(read, func() error { return stream.Purge(s.ctx, jetstream.WithPurgeSequence(last)) })
 }
 
 // replaceLog deletes the stream. Every process must stop, and no shard may serve the log that a restart makes.

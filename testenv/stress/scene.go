@@ -104,6 +104,17 @@ func inOrder(steps ...func() error) error {
 	return nil
 }
 
+// together makes a step that does something to each of some things at once.
+func together[T any](things []T, do func(T) error) func() error {
+	return func() error {
+		var doing errgroup.Group
+		for _, thing := range things {
+			doing.Go(func() error { return do(thing) })
+		}
+		return doing.Wait()
+	}
+}
+
 // with makes a step of a call that waits.
 func (s *scene) with(call func(context.Context) error) func() error {
 	return func() error { return call(s.ctx) }
