@@ -85,7 +85,10 @@ func (p *participant) start(job protocol.Job) {
 	case protocol.Drop:
 		t.drop()
 	case protocol.Cancel:
-		t.round(job.Attempt.Round).cancel()
+		// In a shared lane it only ends waits for ids, which no simulated round has.
+		if r := t.round(job.Attempt.Round); r.solo() {
+			r.cancel()
+		}
 	case protocol.Execute:
 		if job.Attempt.Spec.Lane == events.SessionLane {
 			t.seal(job)

@@ -80,16 +80,22 @@ func fillServerDisk(s *scene) error {
 // fillLogDisks fills them faster than admission can stop. Servers of a cluster
 // then need a restart. The embedded one must go on by itself.
 func fillLogDisks(s *scene) error {
-	failing := logs(s.keepers(), "no space left on device")
+	failing, free := logs(s.keepers(), "no space left on device"), together(s.stores, (*disk.Disk).Free)
 	fails := func() error {
+		filled := time.Now()
 		return child.Until(s.ctx, "a write to the log fails", func() (bool, error) {
-			if err := together(s.stores, (*disk.Disk).Fill)(); err != nil {
-				return false, err
+			failed, err := failing()
+			if failed || err != nil {
+				return failed, err
 			}
-			return failing()
+			// Admission may have stopped just in time.
+			if s.nats == nil && time.Since(filled) > 2*time.Second {
+				defer func() { filled = time.Now() }()
+				return false, inOrder(free, s.commits)
+			}
+			return false, together(s.stores, (*disk.Disk).Fill)()
 		})
 	}
-	free := together(s.stores, (*disk.Disk).Free)
 	if s.nats == nil {
 		return inOrder(fails, s.refuses("disk"), s.linger(time.Second), free, s.heals)
 	}

@@ -70,8 +70,13 @@ func writeBeforeReplay(s *scene) error {
 // purgeLog takes away the redo of a commit that the target is about to lose.
 func purgeLog(s *scene) error {
 	purged := make(chan error, 1)
-	lose := func() error { return s.loseCommit(func() { purged <- s.purgeWhatIsRead() }) }
-	return inOrder(lose, func() error { return <-purged }, s.fails("hole"))
+	purge := func() {
+		// No recovery may read the log first.
+		s.target.link.Retarget(s.target.nowhere.Addr())
+		defer s.target.link.Retarget(s.target.server.Addr())
+		purged <- s.purgeWhatIsRead()
+	}
+	return inOrder(func() error { return s.loseCommit(purge) }, func() error { return <-purged }, s.fails("hole"))
 }
 
 // purgeWhatIsRead spares what a process has yet to read, as that one would rightly exit.
