@@ -1,6 +1,7 @@
 package stress
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"testing"
@@ -20,9 +21,16 @@ func deal(t *testing.T, opts Options, faults int) (waves [][]fault) {
 }
 
 func TestTheSeedDecidesTheFaults(t *testing.T) {
-	first := deal(t, Options{Topology: Roles, Seed: 1}, 100)
-	assert.Equal(t, first, deal(t, Options{Topology: Roles, Seed: 1}, 100))
-	assert.NotEqual(t, first, deal(t, Options{Topology: Roles, Seed: 2}, 100))
+	dealt := func(seed uint64) (faults []string) {
+		for i, wave := range deal(t, Options{Topology: Roles, Seed: seed}, 100) {
+			for _, f := range wave {
+				faults = append(faults, fmt.Sprint(i, f.String(), f.seed))
+			}
+		}
+		return faults
+	}
+	assert.Equal(t, dealt(1), dealt(1))
+	assert.NotEqual(t, dealt(1), dealt(2))
 }
 
 func TestALongRunHasEveryKindAndNoClash(t *testing.T) {
