@@ -85,8 +85,11 @@ func TestFormatKeepsEveryField(t *testing.T) {
 	noRows := &Vote{Wrote: true, Reports: []Report{{Results: []Result{{Columns: []string{"n"}, Rows: [][]Value{}}}}}}
 	for _, event := range append(sampleEvents(), stalled, noRows) {
 		// The second copy refers to the first one's names.
-		data := sampleMessage(event, event)
-		assert.Equal(t, &Message{Size: len(data), Writer: 7, Counter: 300, Events: []Event{event, event}}, decodeSample(t, data))
+		data, packed := sampleMessage(event, event), []Event{event, event}
+		if event.Topic() == TopicCheckpoint {
+			packed = packed[:1] // readers look for one at the start of a message only
+		}
+		assert.Equal(t, &Message{Size: len(data), Writer: 7, Counter: 300, Events: packed}, decodeSample(t, data))
 	}
 
 	for _, sent := range []Wired{new(Beat), new(LookupReply), new(Frame), new(Call), new(Answer), new(Lease), new(Loans), new(Presence), new(Step)} {

@@ -66,7 +66,8 @@ func EncodeMessage(log LogID, writer WriterID, counter uint64, queue []Event) (d
 	number(&c, &counter)
 	topic := queue[0].Topic()
 	for _, event := range queue[:min(len(queue), maxEvents)] {
-		if event.Topic() != topic {
+		// A reader that starts from a checkpoint looks only at each message's first event.
+		if event.Topic() != topic || packed > 0 && topic == TopicCheckpoint {
 			break
 		}
 		before := len(c.out)

@@ -72,6 +72,24 @@ func (m *Machine) noteRivals(e *entry) {
 	}
 }
 
+// stubborn is how many losses show that giving way is not enough: a winner that
+// then runs out of time comes back together with its loser.
+const stubborn = 4
+
+// awaitsTurn reports whether an intent that keeps losing must wait for another such one on its shards.
+func (m *Machine) awaitsTurn(e *entry) bool {
+	if e.losses < stubborn {
+		return false
+	}
+	for _, other := range m.queue.entries {
+		if other.losses >= stubborn && other.flight != nil && other.flight.lane == events.SoloLane && !other.flight.decided &&
+			slices.ContainsFunc(other.Shards, func(shard string) bool { return slices.Contains(e.Shards, shard) }) {
+			return true
+		}
+	}
+	return false
+}
+
 func (m *Machine) undecided(gtid events.Position) bool {
 	f := m.flights[gtid]
 	return f != nil && !f.decided && !f.group.Committed()

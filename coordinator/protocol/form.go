@@ -86,7 +86,7 @@ filling:
 // canRun reports whether an entry may join a group now; up caches the shards' health.
 func (m *Machine) canRun(e *entry, alone bool, up map[string]bool) bool {
 	if e.stored != nil || m.now.Before(e.retryAt) || m.busy[e.Transaction.ID] > 0 || alone && m.solos >= maxSolos ||
-		slices.ContainsFunc(e.rivals, m.undecided) {
+		slices.ContainsFunc(e.rivals, m.undecided) || m.awaitsTurn(e) {
 		return false
 	}
 	for _, shard := range e.Shards {

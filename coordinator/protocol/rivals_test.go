@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -29,4 +31,21 @@ func TestLoserMindsTheRivalsOfItsRunningCopy(t *testing.T) {
 	require.False(t, m.canRun(e, true, up))
 	abort(3, events.At(1, 1))
 	require.True(t, m.canRun(e, true, up))
+}
+
+func TestIntentsThatKeepLosingTakeTurns(t *testing.T) {
+	m := New(time.Unix(1, 0), Config{Writer: 1, Origin: &events.Origin{}, Rand: rand.New(rand.NewPCG(1, 1))})
+	loser := func(n byte, shard string) *entry {
+		e := m.queue.hold(&Request{Transaction: events.Transaction{ID: fmt.Sprint(n), Digest: events.Digest{n}}, Shards: []string{shard}})
+		e.solo, e.losses = true, stubborn
+		return e
+	}
+	first, second, elsewhere := loser(1, "a"), loser(2, "a"), loser(3, "b")
+	up := map[string]bool{"a": true, "b": true}
+	require.True(t, m.canRun(first, true, up))
+	running := m.send(events.SoloLane, []*entry{first})
+	require.False(t, m.canRun(second, true, up))
+	require.True(t, m.canRun(elsewhere, true, up))
+	running.decided = true
+	require.True(t, m.canRun(second, true, up))
 }
