@@ -55,7 +55,7 @@ func (m *Machine) contends(p events.Party) bool {
 // two that came straight back could go on ending each other for ever.
 func (m *Machine) giveWay(e *entry, lost *projector.Group) {
 	if lost.Spec.Lane == events.SoloLane {
-		e.losses++
+		e.losses, e.turns = e.losses+1, 0
 		m.noteRivals(e)
 	}
 }
@@ -76,18 +76,22 @@ func (m *Machine) noteRivals(e *entry) {
 // then runs out of time comes back together with its loser.
 const stubborn = 4
 
-// awaitsTurn reports whether an intent that keeps losing must wait for another such one on its shards.
+// awaitsTurn reports whether an intent that keeps losing must wait for the slow
+// ones that run on its shards now. It does so once for each loss, as they may never cease.
 func (m *Machine) awaitsTurn(e *entry) bool {
-	if e.losses < stubborn {
+	if e.losses < stubborn || e.turns >= e.losses {
 		return false
 	}
-	for _, other := range m.queue.entries {
-		if other.losses >= stubborn && other.flight != nil && other.flight.lane == events.SoloLane && !other.flight.decided &&
-			slices.ContainsFunc(other.Shards, func(shard string) bool { return slices.Contains(e.Shards, shard) }) {
-			return true
+	for _, f := range m.sent {
+		if f.lane == events.SoloLane && f.entries[0].losses >= stubborn {
+			return true // it can be a rival once it is in the log
 		}
 	}
-	return false
+	if m.noteRivals(e); !slices.ContainsFunc(e.rivals, m.undecided) {
+		return false
+	}
+	e.turns++
+	return true
 }
 
 func (m *Machine) undecided(gtid events.Position) bool {

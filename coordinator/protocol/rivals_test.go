@@ -1,8 +1,6 @@
 package protocol
 
 import (
-	"fmt"
-	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -33,19 +31,20 @@ func TestLoserMindsTheRivalsOfItsRunningCopy(t *testing.T) {
 	require.True(t, m.canRun(e, true, up))
 }
 
-func TestIntentsThatKeepLosingTakeTurns(t *testing.T) {
-	m := New(time.Unix(1, 0), Config{Writer: 1, Origin: &events.Origin{}, Rand: rand.New(rand.NewPCG(1, 1))})
-	loser := func(n byte, shard string) *entry {
-		e := m.queue.hold(&Request{Transaction: events.Transaction{ID: fmt.Sprint(n), Digest: events.Digest{n}}, Shards: []string{shard}})
-		e.solo, e.losses = true, stubborn
-		return e
+func TestAnIntentThatKeepsLosingWaitsForItsTurnButNotForEver(t *testing.T) {
+	now, seq := time.Unix(1, 0), uint64(0)
+	m := New(now, Config{Writer: 1, Origin: &events.Origin{}})
+	read := func(event events.Event) {
+		seq++
+		m.Read(now, &events.Message{Seq: seq, Writer: 2, Counter: seq, Events: []events.Event{event}})
 	}
-	first, second, elsewhere := loser(1, "a"), loser(2, "a"), loser(3, "b")
-	up := map[string]bool{"a": true, "b": true}
-	require.True(t, m.canRun(first, true, up))
-	running := m.send(events.SoloLane, []*entry{first})
-	require.False(t, m.canRun(second, true, up))
-	require.True(t, m.canRun(elsewhere, true, up))
-	running.decided = true
-	require.True(t, m.canRun(second, true, up))
+	e := m.queue.hold(&Request{Transaction: events.Transaction{ID: "loser"}, Shards: []string{"a"}})
+	e.solo, e.losses = true, stubborn
+	up := map[string]bool{"a": true}
+	require.True(t, m.canRun(e, true, up))
+	for turn := range stubborn + 1 {
+		read(&events.Group{Lane: events.SoloLane, Transactions: []events.Transaction{{ID: "rival", Home: "a"}}})
+		require.Equal(t, turn == stubborn, m.canRun(e, true, up))
+		read(&events.Decision{Round: events.Round{GTID: events.At(seq, 0)}, Verdict: events.Abort})
+	}
 }
