@@ -55,7 +55,10 @@ func (m *Machine) contends(p events.Party) bool {
 // two that came straight back could go on ending each other for ever.
 func (m *Machine) giveWay(e *entry, lost *projector.Group) {
 	if lost.Spec.Lane == events.SoloLane {
-		e.losses, e.turns = e.losses+1, 0
+		if e.losses++; e.losses >= stubborn {
+			// Drawn, or two could use up their turns together each time.
+			e.turns = e.losses + m.config.Rand.IntN(stubborn)
+		}
 		m.noteRivals(e)
 	}
 }
@@ -77,9 +80,9 @@ func (m *Machine) noteRivals(e *entry) {
 const stubborn = 4
 
 // awaitsTurn reports whether an intent that keeps losing must wait for the slow
-// ones that run on its shards now. It does so once for each loss, as they may never cease.
+// ones that run on its shards now. Its turns are few, as those may never cease.
 func (m *Machine) awaitsTurn(e *entry) bool {
-	if e.losses < stubborn || e.turns >= e.losses {
+	if e.turns == 0 {
 		return false
 	}
 	for _, f := range m.sent {
@@ -90,7 +93,7 @@ func (m *Machine) awaitsTurn(e *entry) bool {
 	if m.noteRivals(e); !slices.ContainsFunc(e.rivals, m.undecided) {
 		return false
 	}
-	e.turns++
+	e.turns--
 	return true
 }
 

@@ -29,7 +29,7 @@ type entry struct {
 	// rivals are the groups that it lets finish before the next.
 	losses int
 	rivals []events.Position
-	// turns counts the further sets of rivals that it has let finish since its last loss.
+	// turns is how many further sets of rivals it will let finish.
 	turns  int
 	flight *flight
 	// stored is the id's outcome, while the group that wrote it is not yet applied everywhere.

@@ -39,7 +39,7 @@ func TestAnIntentThatKeepsLosingWaitsForItsTurnButNotForEver(t *testing.T) {
 		m.Read(now, &events.Message{Seq: seq, Writer: 2, Counter: seq, Events: []events.Event{event}})
 	}
 	e := m.queue.hold(&Request{Transaction: events.Transaction{ID: "loser"}, Shards: []string{"a"}})
-	e.solo, e.losses = true, stubborn
+	e.solo, e.losses, e.turns = true, stubborn, stubborn
 	up := map[string]bool{"a": true}
 	require.True(t, m.canRun(e, true, up))
 	for turn := range stubborn + 1 {

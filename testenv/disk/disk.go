@@ -11,6 +11,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"syscall"
+	"time"
 )
 
 // size leaves room for the binlogs of a long soak. Only what is written takes space.
@@ -43,8 +45,15 @@ func Mount(dir string) (*Disk, error) {
 
 func (d *Disk) mount() error { return run("mount", "-o", "loop,noinit_itable", d.image, d.Dir) }
 
-// Unmount leaves only the image. No file may be open.
-func (d *Disk) Unmount() error { return run("umount", d.Dir) }
+// Unmount leaves only the image. It waits for the last files to be closed: a
+// child that is being started holds copies of its parent's for a moment.
+func (d *Disk) Unmount() error {
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		if err := syscall.Unmount(d.Dir, 0); !errors.Is(err, syscall.EBUSY) || time.Now().After(deadline) {
+			return os.NewSyscallError("unmount "+d.Dir, err)
+		}
+	}
+}
 
 // Sync makes all that has been written safe from a power cut.
 func (d *Disk) Sync() error { return run("sync", "--file-system", d.Dir) }

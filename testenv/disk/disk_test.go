@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -44,4 +45,12 @@ func TestAFullDiskRefusesUntilItIsFreed(t *testing.T) {
 	require.ErrorIs(t, write(), syscall.ENOSPC)
 	require.NoError(t, d.Free())
 	assert.NoError(t, write())
+}
+
+func TestAPowerCutWaitsForAFileToBeClosed(t *testing.T) {
+	d := mounted(t)
+	file, err := os.Open(d.Dir)
+	require.NoError(t, err)
+	time.AfterFunc(100*time.Millisecond, func() { file.Close() })
+	assert.NoError(t, d.CutPower())
 }
