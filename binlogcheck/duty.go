@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/binlog"

@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"os"
 
+	"encoding/json/v2"
 	"github.com/cespare/xxhash/v2"
-	"github.com/go-json-experiment/json"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/spill"

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
+	"encoding/json/jsontext"
 	"github.com/cespare/xxhash/v2"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/lockstep/lockstep/events"

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 )
 
 // jsonReader walks one message token by token. That is faster than reflection,

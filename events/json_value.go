@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 )
 
 var errValueShape = errors.New(`a value must be null, a boolean, a number, a string or {"base64": "…"}, or as an argument {"insert_id": N}; send a JSON document as a string`)

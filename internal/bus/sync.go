@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"encoding/json/v2"
 	"github.com/nats-io/nats.go"
 
 	"github.com/lockstep/lockstep/internal/config"
