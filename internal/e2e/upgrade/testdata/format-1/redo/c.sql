@@ -1,0 +1,54 @@
+CREATE TABLE `_lockstep_markers` (
+  `gtid` bigint unsigned NOT NULL,
+  `round` int unsigned NOT NULL,
+  `undone` tinyint(1) NOT NULL DEFAULT '0',
+  `binlog` varbinary(600) DEFAULT NULL,
+  PRIMARY KEY (`gtid`)
+) ENGINE=InnoDB;
+INSERT INTO _lockstep_markers VALUES (1245184, 0, 0, NULL);
+INSERT INTO _lockstep_markers VALUES (2621440, 1, 0, NULL);
+INSERT INTO _lockstep_markers VALUES (3866624, 0, 0, NULL);
+INSERT INTO _lockstep_markers VALUES (4259840, 0, 0, NULL);
+CREATE TABLE `_lockstep_outcomes` (
+  `id` varbinary(128) NOT NULL,
+  `digest` binary(16) NOT NULL,
+  `gtid` bigint unsigned NOT NULL,
+  `round` int unsigned NOT NULL,
+  `intent` int unsigned NOT NULL,
+  `clock` bigint NOT NULL,
+  `error` blob,
+  PRIMARY KEY (`id`),
+  KEY `clock` (`clock`)
+) ENGINE=InnoDB;
+INSERT INTO _lockstep_outcomes VALUES ('duplicate', x'94feb9bf8afa018923ab58fe4c2e65fe', 2621440, 1, 0, 1799185747050885, x'7b22636f6465223a2273716c222c227368617264223a2263222c2273746174656d656e74223a302c226d7973716c5f6572726e6f223a313036322c226d657373616765223a224475706c696361746520656e7472792027312720666f72206b657920276163636f756e742e5052494d41525927227d');
+INSERT INTO _lockstep_outcomes VALUES ('interactive', x'24619931b0b9e2740700a2e11f9f3262', 3866624, 0, 0, 1799185747410227, NULL);
+INSERT INTO _lockstep_outcomes VALUES ('read', x'e34c4de7258e5e987caf5d07be430726', 1245184, 0, 0, 1799185746892022, NULL);
+INSERT INTO _lockstep_outcomes VALUES ('rolled-back', x'8135e0657db27d34f72f1409e7f51be3', 4259840, 0, 0, 1799185747480798, '{"code":"sql","mysql_errno":1213,"message":"the client rolled back"}');
+CREATE TABLE `_lockstep_shard` (
+  `one` tinyint NOT NULL,
+  `cluster` varbinary(255) NOT NULL,
+  `shard` varbinary(255) NOT NULL,
+  `log_id` bigint unsigned NOT NULL,
+  `format` int NOT NULL,
+  `epoch` bigint unsigned NOT NULL,
+  `floor` bigint unsigned NOT NULL,
+  `direct` bigint unsigned NOT NULL,
+  PRIMARY KEY (`one`)
+) ENGINE=InnoDB;
+INSERT INTO _lockstep_shard VALUES (1, 'lockstep', 'c', 7660639284334985395, 1, 262144, 5111808, 0);
+CREATE TABLE `account` (
+  `id` int NOT NULL,
+  `balance` decimal(36,18) NOT NULL,
+  PRIMARY KEY (`id`)
+) ENGINE=InnoDB;
+INSERT INTO account VALUES (1, 1000.000000000000000000);
+INSERT INTO account VALUES (2, 1001.000000000000000000);
+INSERT INTO account VALUES (3, 1000.123456789012345678);
+CREATE TABLE `receipt` (
+  `n` int NOT NULL AUTO_INCREMENT,
+  `id` varchar(128) NOT NULL,
+  `at` bigint NOT NULL,
+  PRIMARY KEY (`n`)
+) ENGINE=InnoDB AUTO_INCREMENT=5;
+INSERT INTO receipt VALUES (1, 'read', 1);
+INSERT INTO receipt VALUES (2, 'interactive', 1799185747);

@@ -1,0 +1,7 @@
+XA START 'lockstep-e916a837bd29c621-5963776-0', 'b';
+REPLACE INTO _lockstep_markers VALUES (5963776, 0, 0, NULL);
+REPLACE INTO _lockstep_outcomes VALUES ('unapplied', x'4f5eec4cd85aca619fa0be4d17a4e22d', 5963776, 0, 0, 1799185758408245, NULL);
+REPLACE INTO account VALUES (3, 1000.023456789012400000);
+REPLACE INTO receipt VALUES (2, 'unapplied', 1799185758);
+XA END 'lockstep-e916a837bd29c621-5963776-0', 'b';
+XA PREPARE 'lockstep-e916a837bd29c621-5963776-0', 'b'

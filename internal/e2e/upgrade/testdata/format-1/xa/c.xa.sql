@@ -1,0 +1,6 @@
+XA START 'lockstep-e916a837bd29c621-3b4ae089a7e6e05cbc2f565ce56917f4', 'c';
+REPLACE INTO _lockstep_markers VALUES (6815744, 0, 0, NULL);
+REPLACE INTO account VALUES (2, 1005.000000000000000000);
+REPLACE INTO receipt VALUES (4, 'interactive-unapplied', 1799185758);
+XA END 'lockstep-e916a837bd29c621-3b4ae089a7e6e05cbc2f565ce56917f4', 'c';
+XA PREPARE 'lockstep-e916a837bd29c621-3b4ae089a7e6e05cbc2f565ce56917f4', 'c'
