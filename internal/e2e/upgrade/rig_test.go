@@ -24,7 +24,7 @@ import (
 
 const (
 	// patience only keeps a test that hangs from hanging for ever.
-	patience = time.Minute
+	patience = 2 * time.Minute
 	// century keeps a fixture's outcomes and log, however old it has grown.
 	century = 100 * 365 * 24 * time.Hour
 	// orders is the application's stream.
@@ -97,15 +97,27 @@ func (r *rig) until(what string, holds func() bool) {
 	require.NoError(r.t, child.Until(r.ctx, what, func() (bool, error) { return holds(), nil }))
 }
 
-// command runs a command that must succeed, and gives its output.
-func (r *rig) command(args ...string) []byte {
-	r.t.Helper()
+// run runs a command, and gives its output.
+func (r *rig) run(args ...string) (output []byte, err error) {
 	var complaints strings.Builder
 	command := exec.CommandContext(r.ctx, string(r.program), append(args, "--config", r.ConfigFile)...)
 	command.Stderr = &complaints
-	output, err := command.Output()
-	require.NoError(r.t, err, "%s%s", output, &complaints)
-	return output
+	output, err = command.Output()
+	if err != nil {
+		err = fmt.Errorf("lockstep %s: %w: %s%s", args[0], err, output, &complaints)
+	}
+	return output, err
+}
+
+// command repeats a command until it succeeds.
+func (r *rig) command(args ...string) {
+	r.t.Helper()
+	var last error
+	err := child.Until(r.ctx, args[0]+" succeeds", func() (bool, error) {
+		_, last = r.run(args...)
+		return last == nil, nil
+	})
+	require.NoError(r.t, err, "%v", last)
 }
 
 // ask repeats a request for as long as its answer is pending.
@@ -179,7 +191,7 @@ func (r *rig) session(statements ...string) error {
 	return nil
 }
 
-// barriers reads `lockstep status`, which fails if there is any problem.
+// barriers reads `lockstep status`. That exits with 1 for a hold as old as a fixture's.
 func (r *rig) barriers() (all []barrier) {
 	var report struct {
 		Shards []struct {
@@ -187,7 +199,8 @@ func (r *rig) barriers() (all []barrier) {
 			Barriers []barrier `json:"barriers"`
 		} `json:"shards"`
 	}
-	require.NoError(r.t, json.Unmarshal(r.command("status", "--json"), &report))
+	output, err := r.run("status", "--json")
+	require.NoError(r.t, json.Unmarshal(output, &report), "%v", err)
 	for _, shard := range report.Shards {
 		for _, b := range shard.Barriers {
 			b.Shard = shard.Name

@@ -34,6 +34,7 @@ func TestUpgrade(t *testing.T) {
 			wanted.Rows = rows
 			r.requireFirstOutcomes(wanted)
 			require.Empty(t, r.barriers())
+			r.command("status")
 		})
 	}
 }
