@@ -12,9 +12,11 @@ var errMalformed = errors.New("malformed data")
 // directions, so they cannot drift apart. Writing never touches the value.
 type codec struct {
 	reading bool
-	bad     bool
-	out     []byte
-	in      string
+	// format is that of the message being read. Zero stands for FormatVersion.
+	format uint8
+	bad    bool
+	out    []byte
+	in     string
 	// Names and SQL texts repeat, so each is spelled out once a message.
 	written map[string]uint64
 	read    []string
@@ -33,6 +35,9 @@ func decode(data []byte, code func(*codec)) error {
 	}
 	return nil
 }
+
+// since reports whether the data has the fields that a format added.
+func (c *codec) since(format uint8) bool { return c.format == 0 || c.format >= format }
 
 func appendUint(buf []byte, v uint64) []byte { return binary.AppendUvarint(buf, v) }
 

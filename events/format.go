@@ -1,7 +1,7 @@
 package events
 
-// This file is the binary format: the fields of each type, in stored order.
-// Changing it means a new FormatVersion, and a reader for the old one.
+// The format files have the fields of each type, in stored order. A released
+// format never changes: a later one adds its fields under c.since.
 
 func (r *Round) code(c *codec) {
 	number(c, &r.GTID)
@@ -66,45 +66,9 @@ func (g *Group) code(c *codec) {
 	list(c, &g.Shards, symbolOf)
 	c.flag(&g.Named)
 	c.flag(&g.OnePhase)
-}
-
-func (r *Result) code(c *codec) {
-	number(c, &r.RowsAffected)
-	number(c, &r.LastInsertID)
-	list(c, &r.Columns, symbolOf)
-	if len(r.Columns) == 0 {
-		return
+	if c.reading {
+		g.LiteralArgs = !c.since(2)
 	}
-	list(c, &r.Rows, func(row *[]Value, c *codec) { list(c, row, (*Value).code) })
-	if c.reading && r.Rows == nil {
-		r.Rows = [][]Value{}
-	}
-}
-
-func (r *Report) code(c *codec) {
-	number(c, &r.Intent)
-	list(c, &r.Results, (*Result).code)
-	list(c, &r.Generated, eachNumber)
-	list(c, &r.Borrowed, eachNumber)
-	optional(c, &r.Failure, (*Error).code)
-	optional(c, &r.Stored, (*Stored).code)
-}
-
-func (v *Vote) code(c *codec) {
-	symbol(c, &v.Shard)
-	number(c, &v.Epoch)
-	v.Round.code(c)
-	number(c, &v.Stall)
-	number(c, &v.Suspect)
-	c.flag(&v.Wrote)
-	c.flag(&v.XA)
-	symbol(c, &v.SQLMode)
-	symbol(c, &v.TimeZone)
-	number(c, &v.Updated)
-	list(c, &v.Reports, (*Report).code)
-	c.text(&v.Redo)
-	symbol(c, &v.TwoPhase)
-	c.flag(&v.Slow)
 }
 
 func (p *Prepared) code(c *codec) {
@@ -132,16 +96,6 @@ func (r *Release) code(c *codec) { number(c, &r.GTID) }
 func (t *Takeover) code(c *codec) {
 	symbol(c, &t.Shard)
 	number(c, &t.Replaces)
-}
-
-func (f *Failed) code(c *codec) {
-	symbol(c, &f.Shard)
-	number(c, &f.Epoch)
-	number(c, &f.GTID)
-	symbol(c, &f.Code)
-	symbol(c, &f.Evidence)
-	symbol(c, &f.Loss)
-	list(c, &f.IDs, eachText)
 }
 
 func (f *Floor) code(c *codec) {
@@ -181,96 +135,4 @@ func (l *ActiveList) code(c *codec) {
 	list(c, &l.Older, eachNumber)
 }
 
-func (r *Redo) code(c *codec) {
-	symbol(c, &r.Shard)
-	number(c, &r.Epoch)
-	r.Round.code(c)
-	c.text(&r.Data)
-}
-
 func (s *Snapshot) code(c *codec) { list(c, &s.Readers, eachDigest) }
-
-func (d *Direct) code(c *codec) {
-	symbol(c, &d.Shard)
-	number(c, &d.Epoch)
-	number(c, &d.Mark)
-	c.flag(&d.Open)
-	number(c, &d.Server)
-	c.flag(&d.SemiSync)
-}
-
-func (n *Note) code(c *codec) {
-	symbol(c, &n.By)
-	symbol(c, &n.Reason)
-}
-
-func (b *Barrier) code(c *codec) {
-	symbol(c, &b.Shard)
-	list(c, &b.Tables, symbolOf)
-	symbol(c, &b.Mode)
-	number(c, &b.Lifts)
-	b.Note.code(c)
-}
-
-func (b *TableBarrier) code(c *codec) {
-	symbol(c, &b.Table)
-	symbol(c, &b.Mode)
-	number(c, &b.At)
-	number(c, &b.Since)
-	c.flag(&b.InForce)
-	b.Note.code(c)
-}
-
-func (e *Enforced) code(c *codec) {
-	symbol(c, &e.Shard)
-	number(c, &e.Epoch)
-	number(c, &e.Barrier)
-}
-
-func (a *Accept) code(c *codec) {
-	symbol(c, &a.Shard)
-	number(c, &a.GTID)
-	symbol(c, &a.Code)
-	symbol(c, &a.Loss)
-	c.flag(&a.All)
-	number(c, &a.Floor)
-	a.Note.code(c)
-}
-
-func (w *Wake) code(c *codec) {
-	symbol(c, &w.Shard)
-	w.Note.code(c)
-}
-
-func (r *Retire) code(c *codec) {
-	symbol(c, &r.Shard)
-	r.Note.code(c)
-}
-
-// Steps have no symbols, so that a redo log can be cut back to a savepoint.
-
-func (s *Setting) code(c *codec) {
-	c.text(&s.Name)
-	c.text(&s.Value)
-}
-
-func (q *Query) code(c *codec) {
-	c.text(&q.SQL)
-	list(c, &q.Args, (*Value).code)
-	list(c, &q.Settings, (*Setting).code)
-	number(c, &q.Clock)
-	number(c, &q.Seed)
-	number(c, &q.LastInsertID)
-}
-
-func (n *Counts) code(c *codec) {
-	number(c, &n.Affected)
-	number(c, &n.Matched)
-	number(c, &n.InsertID)
-}
-
-func (s *Step) code(c *codec) {
-	s.Query.code(c)
-	s.Counts.code(c)
-	c.flag(&s.Generated)
-}

@@ -1,6 +1,7 @@
 package events
 
 import (
+	"cmp"
 	"encoding/hex"
 	"flag"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -17,14 +19,24 @@ import (
 
 const (
 	sampleLog  LogID = 0x0123456789abcdef
-	goldenFile       = "testdata/format-v1.txt"
+	goldenFile       = "testdata/format-v2.txt"
 )
 
 var updateGolden = flag.Bool("update", false, "rewrite "+goldenFile+"; never once that version is released")
 
 // filler gives every field a value of its own, so that one which the format
 // leaves out, or stores in another's place, shows.
-type filler struct{ count uint64 }
+type filler struct {
+	count uint64
+	// format, if set, leaves out the fields of later ones.
+	format int
+}
+
+// stores reads a field's tag, which has the format that added it, or "-" if none stores it.
+func (f *filler) stores(field reflect.StructField) bool {
+	since, err := strconv.Atoi(cmp.Or(field.Tag.Get("format"), "1"))
+	return err == nil && since <= cmp.Or(f.format, FormatVersion)
+}
 
 func (f *filler) fill(v reflect.Value) {
 	f.count++
@@ -42,8 +54,7 @@ func (f *filler) fill(v reflect.Value) {
 		f.fill(v.Elem())
 	case kind == reflect.Struct:
 		for field, value := range v.Fields() {
-			// FirstState is only ever in an answer.
-			if field.Name != "FirstState" {
+			if f.stores(field) {
 				f.fill(value)
 			}
 		}
@@ -122,6 +133,22 @@ func TestFormatIsPinned(t *testing.T) {
 	assert.Equal(t, string(golden), text.String(), "before a release: go test ./events -run TestFormatIsPinned -update")
 }
 
+func TestFormat1IsStillRead(t *testing.T) {
+	golden, err := os.ReadFile("testdata/format-v1.txt")
+	require.NoError(t, err)
+	lines := strings.Split(string(golden), "\n")
+	for tag := tagGroup; tag <= tagRetire; tag++ {
+		want := blankEvents[tag]()
+		(&filler{format: 1}).fill(reflect.ValueOf(want).Elem())
+		if group, ok := want.(*Group); ok {
+			group.LiteralArgs = true
+		}
+		data, err := hex.DecodeString(strings.Fields(lines[tag-tagGroup])[2])
+		require.NoError(t, err)
+		assert.Equal(t, []Event{want}, decodeSample(t, data).Events)
+	}
+}
+
 func TestMessageHoldsOneTopicAndFits(t *testing.T) {
 	large := &Group{Transactions: []Transaction{{ID: strings.Repeat("x", MaxEventBytes/3)}}}
 	for want, queue := range map[int][]Event{
@@ -159,6 +186,9 @@ func FuzzDecodeMessage(f *testing.F) {
 			return
 		}
 		for _, event := range m.Events {
+			if group, ok := event.(*Group); ok {
+				group.LiteralArgs = false
+			}
 			require.Equal(t, []Event{event}, decodeSample(t, sampleMessage(event)).Events)
 		}
 	})

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// FormatVersion is the version of the log's binary format.
-const FormatVersion = 1
+// FormatVersion is the version of the log's binary format. Every earlier one can be read too.
+const FormatVersion = 2
 
 // MaxEventBytes is the largest event that fits a NATS message of 1 MiB, with
 // room for headers.
@@ -113,13 +113,14 @@ func DecodeMessage(log LogID, data []byte) (*Message, error) {
 		return nil, ErrNewerFormat
 	}
 	m := &Message{Size: len(data)}
-	if decode(body[1:], m.read) != nil {
+	if decode(body, m.read) != nil {
 		m = &Message{Size: len(data)}
 	}
 	return m, nil
 }
 
 func (m *Message) read(c *codec) {
+	number(c, &c.format)
 	number(c, &m.Writer)
 	number(c, &m.Counter)
 	for c.in != "" {

@@ -62,7 +62,7 @@ type Error struct {
 	MySQLErrno uint16 `json:"mysql_errno,omitzero"`
 	Message    string `json:"message"`
 	// FirstState is, for CodeIDReused, the state of the intent that has the id.
-	FirstState State `json:"first_state,omitempty"`
+	FirstState State `json:"first_state,omitempty" format:"-"`
 }
 
 func (e *Error) Error() string { return string(e.Code) + ": " + e.Message }

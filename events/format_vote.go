@@ -1,0 +1,75 @@
+package events
+
+func (r *Result) code(c *codec) {
+	number(c, &r.RowsAffected)
+	number(c, &r.LastInsertID)
+	list(c, &r.Columns, symbolOf)
+	if len(r.Columns) == 0 {
+		return
+	}
+	list(c, &r.Rows, func(row *[]Value, c *codec) { list(c, row, (*Value).code) })
+	if c.reading && r.Rows == nil {
+		r.Rows = [][]Value{}
+	}
+}
+
+func (r *Report) code(c *codec) {
+	number(c, &r.Intent)
+	list(c, &r.Results, (*Result).code)
+	list(c, &r.Generated, eachNumber)
+	list(c, &r.Borrowed, eachNumber)
+	optional(c, &r.Failure, (*Error).code)
+	optional(c, &r.Stored, (*Stored).code)
+}
+
+func (v *Vote) code(c *codec) {
+	symbol(c, &v.Shard)
+	number(c, &v.Epoch)
+	v.Round.code(c)
+	number(c, &v.Stall)
+	number(c, &v.Suspect)
+	c.flag(&v.Wrote)
+	c.flag(&v.XA)
+	symbol(c, &v.SQLMode)
+	symbol(c, &v.TimeZone)
+	number(c, &v.Updated)
+	list(c, &v.Reports, (*Report).code)
+	c.text(&v.Redo)
+	symbol(c, &v.TwoPhase)
+	c.flag(&v.Slow)
+}
+
+func (r *Redo) code(c *codec) {
+	symbol(c, &r.Shard)
+	number(c, &r.Epoch)
+	r.Round.code(c)
+	c.text(&r.Data)
+}
+
+// Steps have no symbols, so that a redo log can be cut back to a savepoint.
+
+func (s *Setting) code(c *codec) {
+	c.text(&s.Name)
+	c.text(&s.Value)
+}
+
+func (q *Query) code(c *codec) {
+	c.text(&q.SQL)
+	list(c, &q.Args, (*Value).code)
+	list(c, &q.Settings, (*Setting).code)
+	number(c, &q.Clock)
+	number(c, &q.Seed)
+	number(c, &q.LastInsertID)
+}
+
+func (n *Counts) code(c *codec) {
+	number(c, &n.Affected)
+	number(c, &n.Matched)
+	number(c, &n.InsertID)
+}
+
+func (s *Step) code(c *codec) {
+	s.Query.code(c)
+	s.Counts.code(c)
+	c.flag(&s.Generated)
+}
