@@ -3,7 +3,6 @@ package coordinator
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
@@ -27,7 +26,8 @@ func (t *Transaction) Commit(ctx context.Context) (failure, warning *events.Cond
 	case len(t.links) == 1 && t.isolation != events.SnapshotRead:
 		failure = t.Do(ctx, t.links[0].shard, events.Call{Kind: events.CallCommit}, nil).Error
 	}
-	if t.end(failure); failure != nil && failure.Errno == events.ErrnoUnknown {
+	failure = t.end(failure)
+	if failure != nil && failure.Errno == events.ErrnoUnknown {
 		warning = t.Unsettled("may or may not have committed")
 	}
 	return failure, warning
@@ -43,16 +43,9 @@ func (t *Transaction) inDoubt(why string) *events.Condition {
 }
 
 func (t *Transaction) commitLogged(ctx context.Context) (failure, warning *events.Condition) {
-	// The id's home may have been another shard, if it ran on others.
-	if t.chosen {
-		if stored, _ := t.c.lookUp(ctx, t.id); stored != nil {
-			t.named = false
-			return t.taken(stored.State()), nil
-		}
-	}
 	request, give := t.request(), (*protocol.Machine).Commit
 	if len(t.links) == 0 || t.isolation == events.SnapshotRead {
-		request.Shards, request.OnePhase, give = []string{request.Transaction.Home}, false, (*protocol.Machine).Submit
+		request.Shards, request.OnePhase, give = nil, false, (*protocol.Machine).Submit
 	}
 	answer, answered := t.c.request(ctx, request, give)
 	switch outcome := answer.Outcome; {
@@ -80,26 +73,33 @@ func (t *Transaction) taken(state events.State) *events.Condition {
 }
 
 func (t *Transaction) request() protocol.Request {
-	shards := t.Shards()
-	homes := shards
-	if len(shards) == 0 {
+	request := protocol.Request{Shards: t.Shards(), Named: t.named, OnePhase: t.OnePhase}
+	var homes []string
+	for _, l := range t.links {
+		if l.wrote {
+			homes = append(homes, l.shard)
+		} else {
+			request.OnlyRead = append(request.OnlyRead, l.shard)
+		}
+	}
+	if homes == nil {
+		homes, request.OnlyRead = request.Shards, nil
+	}
+	if len(homes) == 0 {
 		homes = t.c.config.ShardNames()
-	} else if i := slices.IndexFunc(t.links, func(l *link) bool { return l.wrote }); i >= 0 && !t.named {
-		homes = shards[i : i+1] // a shard that only read then writes nothing
 	}
-	return protocol.Request{
-		Transaction: events.Transaction{ID: t.ensureID(), Digest: t.key, Home: events.Home(t.id, homes)},
-		Shards:      shards, Named: t.named, OnePhase: t.OnePhase,
-	}
+	request.Transaction = events.Transaction{ID: t.ensureID(), Digest: t.key, Home: events.Home(t.id, homes)}
+	return request
 }
 
 // Rollback ends the transaction, unless it has ended.
 func (t *Transaction) Rollback(why string) { t.end(&events.Condition{Message: why}) }
 
-// end frees the transaction's locks, and keeps the abort of one whose id the user knows.
-func (t *Transaction) end(failure *events.Condition) {
+// end frees the transaction's locks, and keeps the abort of one whose id the user
+// knows. It gives the failure, or the better one that the id has another outcome.
+func (t *Transaction) end(failure *events.Condition) *events.Condition {
 	if t.ended {
-		return
+		return failure
 	}
 	t.ended = true
 	t.cancel(nil)
@@ -117,9 +117,14 @@ func (t *Transaction) end(failure *events.Condition) {
 	for _, wait := range waits {
 		wait(ctx)
 	}
-	if t.named && failure != nil && failure.Errno != events.ErrnoUnknown {
-		request := t.request()
-		request.Shards, request.OnePhase, request.Abort = []string{request.Transaction.Home}, false, protocol.RolledBack(failure.Message)
-		t.c.request(ctx, request, (*protocol.Machine).Submit)
+	if !t.named || failure == nil || failure.Errno == events.ErrnoUnknown {
+		return failure
 	}
+	request := t.request()
+	request.Shards, request.OnePhase, request.Abort = nil, false, protocol.RolledBack(failure.Message)
+	answer, _ := t.c.request(ctx, request, (*protocol.Machine).Submit)
+	if answer.Outcome.State == events.StateRejected {
+		return t.taken(answer.Outcome.Error.FirstState)
+	}
+	return failure
 }

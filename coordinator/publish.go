@@ -41,6 +41,6 @@ func (c *Coordinator) enter(r *protocol.Request) {
 }
 
 func (c *Coordinator) hasOutcome(ctx context.Context, r *protocol.Request) bool {
-	stored, _ := c.lookUpOn(ctx, r.Transaction.Home, r.Transaction.ID)
+	stored, _ := c.lookUp(ctx, r.Transaction.ID)
 	return stored != nil
 }

@@ -34,8 +34,8 @@ type Transaction struct {
 	links     []*link // by shard
 	savepoint int
 	id        string
-	// named says that the user knows the id, and chosen that the user set it.
-	named, chosen bool
+	// named says that the user knows the id.
+	named bool
 	// unloggable, if set, says why the transaction can commit only directly.
 	unloggable string
 	ended      bool
@@ -70,7 +70,7 @@ func (t *Transaction) Name(id string) (string, *events.Condition) {
 	case t.unloggable != "":
 		return "", t.refuseUnloggable("have an id")
 	case id != "" && !t.named:
-		t.id, t.chosen = id, true
+		t.id = id
 	}
 	t.named = true
 	return t.ensureID(), nil

@@ -5,6 +5,8 @@ package events
 type Takeover struct {
 	Shard    string
 	Replaces Position
+	// Rebound is set by an operator, for a shard that brings outcomes from a former log.
+	Rebound bool `format:"2"`
 }
 
 // Failed says that a shard cannot be brought in line with the log unaided.
@@ -26,6 +28,8 @@ type Floor struct {
 	Shard string
 	Epoch Position
 	Needs uint64
+	// Ring, unless it is empty, says for which ids the shard can vouch.
+	Ring Ring `format:"2"`
 }
 
 // Direct lets a recovery tell whether a server may have lost direct commits,
@@ -78,6 +82,9 @@ type ShardState struct {
 	Accepted []Accept
 	// Retired says that the log is not kept for the shard.
 	Retired bool
+	// Ring is from the latest Floor, and Rebound from any Takeover.
+	Ring    Ring `format:"2"`
+	Rebound bool `format:"2"`
 }
 
 // Origin is a checkpoint with the events that it refers to: all that a reader

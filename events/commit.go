@@ -32,6 +32,8 @@ type Group struct {
 	Named bool
 	// OnePhase lets shards commit before the decision, and undo that if it is abort.
 	OnePhase bool
+	// Asked has the shards that look for each id that has no keeper.
+	Asked []string `format:"2"`
 	// LiteralArgs says that the group was logged in format 1, when an argument
 	// meant what its literal means. It is not stored.
 	LiteralArgs bool `format:"-"`

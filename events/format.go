@@ -26,6 +26,9 @@ func (t *Transaction) code(c *codec) {
 	symbol(c, &t.Home)
 	list(c, &t.Statements, (*Statement).code)
 	list(c, &t.Publish, (*Publication).code)
+	if c.since(2) {
+		symbol(c, &t.Keeper)
+	}
 }
 
 func (p *Publication) code(c *codec) {
@@ -66,6 +69,9 @@ func (g *Group) code(c *codec) {
 	list(c, &g.Shards, symbolOf)
 	c.flag(&g.Named)
 	c.flag(&g.OnePhase)
+	if c.since(2) {
+		list(c, &g.Asked, symbolOf)
+	}
 	if c.reading {
 		g.LiteralArgs = !c.since(2)
 	}
@@ -96,12 +102,18 @@ func (r *Release) code(c *codec) { number(c, &r.GTID) }
 func (t *Takeover) code(c *codec) {
 	symbol(c, &t.Shard)
 	number(c, &t.Replaces)
+	if c.since(2) {
+		c.flag(&t.Rebound)
+	}
 }
 
 func (f *Floor) code(c *codec) {
 	symbol(c, &f.Shard)
 	number(c, &f.Epoch)
 	number(c, &f.Needs)
+	if c.since(2) {
+		list(c, &f.Ring, symbolOf)
+	}
 }
 
 func (w *WriterMark) code(c *codec) {
@@ -118,6 +130,10 @@ func (s *ShardState) code(c *codec) {
 	list(c, &s.Barriers, (*TableBarrier).code)
 	list(c, &s.Accepted, (*Accept).code)
 	c.flag(&s.Retired)
+	if c.since(2) {
+		list(c, &s.Ring, symbolOf)
+		c.flag(&s.Rebound)
+	}
 }
 
 func (k *Checkpoint) code(c *codec) {

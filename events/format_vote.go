@@ -20,6 +20,9 @@ func (r *Report) code(c *codec) {
 	list(c, &r.Borrowed, eachNumber)
 	optional(c, &r.Failure, (*Error).code)
 	optional(c, &r.Stored, (*Stored).code)
+	if c.since(2) {
+		c.flag(&r.Contested)
+	}
 }
 
 func (v *Vote) code(c *codec) {

@@ -26,7 +26,7 @@ const (
 
 // Intent is a whole transaction in one message.
 type Intent struct {
-	// ID makes resending safe: the same id on the same shards never runs twice.
+	// ID makes resending safe: the same id never runs twice.
 	ID         string      `json:"id,omitempty"`
 	Statements []Statement `json:"statements"`
 	Mode       Mode        `json:"mode,omitempty"`

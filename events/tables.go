@@ -16,8 +16,10 @@ const (
 	// For a one-phase group, binlog says where to look for its rows, and its undo sets undone.
 	TableMarkers = "_lockstep_markers"
 	// TableOutcomes has a row (id, digest, gtid, round, intent, clock, error)
-	// for each intent whose home is the shard. Error is JSON, or NULL for a commit.
+	// for each id whose home or keeper is the shard. Error is JSON, or NULL for a commit.
 	TableOutcomes = "_lockstep_outcomes"
+	// TableRing has one row: (one, shards), the shard's Ring with spaces between the names.
+	TableRing = "_lockstep_ring"
 )
 
 // Branch tells which round an XA branch is of. An interactive transaction's

@@ -12,14 +12,16 @@ type Digest [16]byte
 type Transaction struct {
 	ID     string
 	Digest Digest
-	// Home is the shard that keeps the outcome row.
+	// Home is the shard whose transaction writes the outcome row.
 	Home       string
 	Statements []Statement
 	Publish    []Publication
+	// Keeper is the shard that vouches that the id is free. Without one, all that the group asks do.
+	Keeper string `format:"2"`
 }
 
-// NewTransaction derives an intent's digest and home shard; shards is
-// in.Shards(). Shards store both, so neither derivation may ever change.
+// NewTransaction derives an intent's digest and proposes a home; shards is
+// in.Shards(). Shards store the digest, so its derivation may never change.
 func NewTransaction(in *Intent, shards []string) Transaction {
 	var scratch [512]byte
 	buf := append(scratch[:0], in.ID...)
@@ -30,7 +32,7 @@ func NewTransaction(in *Intent, shards []string) Transaction {
 	return Transaction{ID: in.ID, Digest: Digest(sum[:len(Digest{})]), Home: Home(in.ID, shards), Statements: in.Statements, Publish: in.Publish}
 }
 
-// Home picks the one of a transaction's sorted shards that keeps its outcome row.
+// Home spreads outcome rows evenly over a transaction's shards.
 func Home(id string, shards []string) string {
 	return shards[crc32.ChecksumIEEE([]byte(id))%uint32(len(shards))]
 }
@@ -47,7 +49,7 @@ func (s *Statement) appendIdentity(buf []byte) []byte {
 	return appendUint(append(buf, 1), *s.ExpectRows)
 }
 
-// Stored is an outcome row: what a home shard remembers of an id.
+// Stored is an outcome row: what a shard remembers of an id.
 type Stored struct {
 	Digest Digest
 	// Round and Intent say where the log has the transaction's results.

@@ -62,4 +62,6 @@ type Report struct {
 	Failure *Error
 	// Stored is set if the id has a row already; then nothing ran.
 	Stored *Stored
+	// Contested says that the shard cannot yet tell whether the id is free; then nothing ran.
+	Contested bool `format:"2"`
 }

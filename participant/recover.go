@@ -24,7 +24,7 @@ func (t *tenure) recover(job protocol.Job) {
 	floor, err := protocol.RecoverShard(t.ctx, t.name, job, countedRecovery{r}, t.log)
 	if err == nil {
 		t.step(func(time.Time) { t.enforcer.on = true; t.enforce() })
-		err = errors.Join(t.answerLookups(), t.takeSessions())
+		err = errors.Join(t.answerForOutcomes(), t.takeSessions())
 	}
 	t.done(job, protocol.Result{Floor: floor, Err: err}, func() {
 		if err != nil {

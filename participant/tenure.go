@@ -93,20 +93,35 @@ func (p *Participant) start(job protocol.Job) {
 		t.openViews(job)
 	case protocol.Mark:
 		t.do(job, func() error { return t.server.Mark(t.ctx, job.Direct) })
+	case protocol.LookUp:
+		t.find(job, func(result *protocol.Result) { result.Found, result.Err = t.server.Lookup(t.ctx, job.IDs...) })
+	case protocol.StoreCopies:
+		t.do(job, func() error { return t.server.StoreCopies(t.ctx, job.Rows) })
+	case protocol.Collect:
+		t.find(job, func(result *protocol.Result) { result.Next, result.Err = t.collect(job) })
 	case protocol.Drop:
 		t.drop()
 	}
 }
 
 func (t *tenure) do(job protocol.Job, work func() error) {
-	t.work.Go(func() { t.done(job, protocol.Result{Err: work()}, func() {}) })
+	t.find(job, func(result *protocol.Result) { result.Err = work() })
+}
+
+// find does a job that gives more than an error.
+func (t *tenure) find(job protocol.Job, work func(*protocol.Result)) {
+	t.work.Go(func() {
+		var result protocol.Result
+		work(&result)
+		t.done(job, result, func() {})
+	})
 }
 
 // done hands a job's result to the machine, right after calling first.
 func (t *tenure) done(job protocol.Job, result protocol.Result, first func()) {
 	t.countJob(job.Kind, result.Err)
 	t.step(func(now time.Time) {
-		if first(); result.Err != nil && job.Kind != protocol.RaiseFloor && t.ctx.Err() == nil {
+		if first(); result.Err != nil && job.Kind.Vital() && t.ctx.Err() == nil {
 			t.report(result.Err)
 		}
 		t.machine.Done(now, job, result)

@@ -46,6 +46,11 @@ func (a Attempt) Member(intent int) Member {
 	return m
 }
 
+// Stored is the outcome row that a commit of the round gives a member that Ends.
+func (a Attempt) Stored(m Member) events.Stored {
+	return events.Stored{Digest: m.Transaction.Digest, Round: a.Round, Intent: m.Intent, Clock: a.Spec.Clock, Error: m.Error}
+}
+
 // Touches reports whether one of the group's transactions involves a shard.
 func (a Attempt) Touches(intent int, shard string) bool {
 	txn := &a.Spec.Transactions[intent]

@@ -69,7 +69,8 @@ func (s *State) fold(r events.Record, changed func(Change)) {
 		c = s.updateShard(e.Shard, e.Epoch, func(shard *events.ShardState) { shard.Failure = e })
 	case *events.Floor:
 		c = s.updateShard(e.Shard, e.Epoch, func(shard *events.ShardState) {
-			shard.Needs, shard.Failure, shard.Accepted, shard.Retired = e.Needs, nil, nil, false
+			shard.Needs, shard.Ring = e.Needs, e.Ring
+			shard.Failure, shard.Accepted, shard.Retired = nil, nil, false
 		})
 	case *events.Direct:
 		c = s.updateShard(e.Shard, e.Epoch, func(shard *events.ShardState) { shard.Direct = e })
@@ -95,7 +96,8 @@ func (s *State) open(r events.Record, spec *events.Group) Change {
 		return Change{}
 	}
 	s.highest++
-	g.ID, s.groups[r.Position] = s.highest, g
+	g.ID = s.highest
+	s.add(g)
 	return Change{Kind: Opened, Group: g}
 }
 
@@ -159,14 +161,14 @@ func (s *State) decide(r events.Record, d *events.Decision) Change {
 	}
 	switch voted := s.WithOffers(g, d.Votes); {
 	case d.Verdict == events.Commit && voted.ready():
-		g.Parts, g.DecidedAt = voted.Parts, r.Position
+		g.commit(r.Position, voted.Parts)
 		return Change{Kind: Committed, Group: g}
 	case d.Verdict == events.NextRound:
 		g.nextRound(r, d.Plan)
 		return Change{Kind: Retried, Group: g}
 	case d.Verdict == events.Abort || d.Verdict == events.Split:
 		g.Plan = d.Plan
-		delete(s.groups, g.GTID())
+		s.remove(g)
 		return Change{Kind: Aborted, Group: g}
 	}
 	return Change{}
@@ -203,7 +205,7 @@ func (s *State) release(r *events.Release) Change {
 	if g == nil || !g.Applied() {
 		return Change{}
 	}
-	delete(s.groups, r.GTID)
+	s.remove(g)
 	return Change{Kind: Released, Group: g}
 }
 
@@ -213,10 +215,11 @@ func (s *State) takeOver(r events.Record, t *events.Takeover, changed func(Chang
 		return Change{}
 	}
 	shard.Name, shard.Epoch, shard.Retired = t.Shard, r.Position, false
+	shard.Rebound = shard.Rebound || t.Rebound
 	s.shards[t.Shard] = shard
 	for _, g := range s.Groups() {
 		if !g.Committed() && g.Part(t.Shard) != nil {
-			delete(s.groups, g.GTID())
+			s.remove(g)
 			changed(Change{Kind: Aborted, Record: r, Group: g})
 		}
 	}

@@ -32,10 +32,12 @@ type Group struct {
 
 // Part is one shard's progress in a group's round.
 type Part struct {
-	Shard    string
-	Vote     *events.Vote
-	Prepared bool
-	Applied  bool
+	Shard string
+	// OnlyAsked says that the shard only looks for ids, and so has nothing to apply.
+	OnlyAsked bool
+	Vote      *events.Vote
+	Prepared  bool
+	Applied   bool
 
 	// redo has the pieces of a redo log, until the vote that ends it.
 	redo []string
@@ -50,13 +52,21 @@ func newGroup(r events.Record, spec *events.Group) *Group {
 	g.Parts, g.trail = g.room.parts[:0], g.room.trail[:0]
 	for i := range spec.Transactions {
 		txn := &spec.Transactions[i]
-		g.addPart(txn.Home)
+		g.addPart(Part{Shard: txn.Home})
 		for j := range txn.Statements {
-			g.addPart(txn.Statements[j].Shard)
+			g.addPart(Part{Shard: txn.Statements[j].Shard})
 		}
 	}
 	for _, shard := range spec.Shards {
-		g.addPart(shard)
+		g.addPart(Part{Shard: shard})
+	}
+	for i := range spec.Transactions {
+		if keeper := spec.Transactions[i].Keeper; keeper != "" {
+			g.addPart(Part{Shard: keeper, OnlyAsked: true})
+		}
+	}
+	for _, shard := range spec.Asked {
+		g.addPart(Part{Shard: shard, OnlyAsked: true})
 	}
 	if len(spec.Transactions) == 0 || !validPlan(spec.Plan, spec) {
 		return nil
@@ -64,10 +74,11 @@ func newGroup(r events.Record, spec *events.Group) *Group {
 	return g
 }
 
-func (g *Group) addPart(shard string) {
-	if g.Part(shard) == nil {
-		i, _ := slices.BinarySearchFunc(g.Parts, shard, func(p Part, name string) int { return cmp.Compare(p.Shard, name) })
-		g.Parts = slices.Insert(g.Parts, i, Part{Shard: shard})
+// addPart adds a part, unless its shard has one.
+func (g *Group) addPart(part Part) {
+	if g.Part(part.Shard) == nil {
+		i, _ := slices.BinarySearchFunc(g.Parts, part, func(a, b Part) int { return cmp.Compare(a.Shard, b.Shard) })
+		g.Parts = slices.Insert(g.Parts, i, part)
 	}
 }
 
@@ -109,11 +120,18 @@ func (g *Group) all(holds func(*Part) bool) bool {
 	return true
 }
 
+func (g *Group) commit(at events.Position, parts []Part) {
+	g.Parts, g.DecidedAt = parts, at
+	for i := range parts {
+		parts[i].Applied = parts[i].OnlyAsked
+	}
+}
+
 func (g *Group) nextRound(r events.Record, plan events.Plan) {
 	g.Round.N++
 	g.Plan, g.Began = plan, r.Time
 	for i := range g.Parts {
-		g.Parts[i] = Part{Shard: g.Parts[i].Shard}
+		g.Parts[i] = Part{Shard: g.Parts[i].Shard, OnlyAsked: g.Parts[i].OnlyAsked}
 	}
 }
 

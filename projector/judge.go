@@ -20,7 +20,7 @@ func (g *Group) Judge() *events.Decision {
 		}
 	}
 	// A resent intent that is slow elsewhere need not wait for that.
-	if stored := g.stored(0); stored != nil && len(g.Spec.Transactions) == 1 {
+	if stored, _ := g.taken(0); stored != nil && len(g.Spec.Transactions) == 1 {
 		return g.decision(events.Abort, events.Plan{{Fate: events.FateStored, Stored: stored}}, "the id has an outcome")
 	}
 	if !g.all(func(p *Part) bool { return p.Vote != nil }) {
@@ -91,8 +91,12 @@ func (g *Group) replan() (plan events.Plan, changed bool, left int) {
 // fate is a member's fate given the votes. First says that no intent before it
 // left effects, so that it saw committed rows only.
 func (g *Group) fate(m Member, first bool, scratch *[]events.Result) events.Exclusion {
-	if stored := g.stored(m.Intent); stored != nil {
+	stored, contested := g.taken(m.Intent)
+	if stored != nil {
 		return events.Exclusion{Intent: m.Intent, Fate: events.FateStored, Stored: stored}
+	}
+	if contested {
+		return events.Exclusion{Intent: m.Intent, Fate: events.FateDeferred}
 	}
 	failure := g.failure(m, scratch)
 	witness := m.Fate == events.FateWitness
@@ -111,11 +115,26 @@ func (g *Group) fate(m Member, first bool, scratch *[]events.Result) events.Excl
 	return events.Exclusion{Intent: m.Intent, Fate: events.FateWitness, Error: failure}
 }
 
-func (g *Group) stored(intent int) *events.Stored {
-	if report := ReportOf(g.Part(g.Spec.Transactions[intent].Home).Vote, intent); report != nil {
-		return report.Stored
+// taken gives the outcome that some shard has for an intent's id, or else
+// whether one could not tell that the id is free.
+func (g *Group) taken(intent int) (stored *events.Stored, contested bool) {
+	txn := &g.Spec.Transactions[intent]
+	for i := range g.Parts {
+		part := &g.Parts[i]
+		if part.Shard != txn.Home && part.Shard != txn.Keeper && txn.Keeper != "" {
+			continue
+		}
+		report := ReportOf(part.Vote, intent)
+		if report == nil {
+			continue
+		}
+		// Under format 1 an id could end twice, on different shards.
+		if report.Stored != nil && (stored == nil || report.Stored.Digest == txn.Digest) {
+			stored = report.Stored
+		}
+		contested = contested || report.Contested
 	}
-	return nil
+	return stored, contested
 }
 
 // failure is why a member cannot commit, or nil. A refusal of any statement

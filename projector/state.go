@@ -21,6 +21,8 @@ type State struct {
 	writers events.Writers
 	shards  map[string]events.ShardState
 	groups  map[events.Position]*Group
+	// claims has the ids of the open groups.
+	claims map[string]*claim
 	// highest is the last group's id.
 	highest uint64
 	// restoring skips the epoch checks that a checkpoint's events have passed.
@@ -36,6 +38,7 @@ func Restore(origin *events.Origin) *State {
 		writers:      slices.Clone(origin.Writers),
 		shards:       map[string]events.ShardState{},
 		groups:       map[events.Position]*Group{},
+		claims:       map[string]*claim{},
 		restoring:    true,
 	}
 	for _, shard := range origin.Shards {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/participant/shard"
 	"github.com/lockstep/lockstep/projector/repair"
@@ -49,8 +50,17 @@ func rebind(a *app, cmd *cobra.Command, name string, act bool) error {
 	if err != nil {
 		return err
 	}
-	served := state.Shard(name).Epoch != 0
-	remains, err := shard.Rebind(cmd.Context(), shard.Options{Cluster: cfg.Name, Name: name, Log: log.ID, Config: cfg.Shards[name]}, act && !served)
+	logged := state.Shard(name)
+	served := logged.Needs != 0
+	options := shard.Options{Cluster: cfg.Name, Name: name, Log: log.ID, Config: cfg.Shards[name]}
+	remains, err := shard.Rebind(cmd.Context(), options, false)
+	if err == nil && remains != nil && act && !served {
+		// The log hears first, so that no other shard takes this one's ids to be free.
+		_, err = state.Append(cmd.Context(), &events.Takeover{Shard: name, Replaces: logged.Epoch, Rebound: true})
+		if err == nil {
+			_, err = shard.Rebind(cmd.Context(), options, true)
+		}
+	}
 	if remains != nil {
 		err = errors.Join(err, say(cmd, "shard %s under log %s\n  latest groups: %v\n  latest commits with their home here: %s\n  prepared XA branches: %s",
 			name, remains.Log, remains.LastGroups, strings.Join(remains.LastIDs, " "), strings.Join(remains.Branches, " ")))

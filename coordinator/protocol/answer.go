@@ -95,7 +95,11 @@ func (m *Machine) answerWaiting(answerOf func(*entry) (Answer, bool)) {
 
 // unfinished says why an entry has no outcome yet.
 func (m *Machine) unfinished(e *entry) events.Outcome {
-	why := m.firstUnavailable(e.Shards)
+	shards := m.survey()
+	if e.flight == nil {
+		shards.place(e)
+	}
+	why := m.firstUnavailable(slices.Concat(e.Shards, shards.asked(&e.Transaction)))
 	switch {
 	case why != nil:
 	case e.held != nil && e.stored == nil:

@@ -34,9 +34,6 @@ func (m *Machine) opened(g *projector.Group) {
 	if sent := m.sent[g.Spec.Ref]; sent != nil && g.Owner == m.config.Writer {
 		f = sent
 		delete(m.sent, g.Spec.Ref)
-	} else if f.lane == events.SoloLane {
-		// A second copy would block the main lane on the first one's home row.
-		m.busy[g.Spec.Transactions[0].ID]++
 	}
 	f.group, f.began = g, m.now
 	m.flights[g.GTID()] = f
@@ -146,9 +143,6 @@ func (m *Machine) aborted(f *flight, cause events.Event) {
 func (m *Machine) finish(f *flight) (again []*entry) {
 	f.finished = true
 	if !f.own {
-		if f.lane == events.SoloLane {
-			m.free(f.group.Spec.Transactions[0].ID)
-		}
 		return nil
 	}
 	if f.lane == events.SoloLane {

@@ -55,12 +55,12 @@ func (m *Machine) form() {
 	}
 	var group draft
 	var passed []*entry
-	up := map[string]bool{}
+	shards := m.survey()
 	taken := 0
 filling:
 	for _, e := range m.queue.waiting {
 		switch alone := e.solo || m.slow.has(e); {
-		case !m.canRun(e, alone, up):
+		case !m.canRun(e, alone, shards):
 			m.park(e)
 		case alone:
 			m.solos++
@@ -83,28 +83,18 @@ filling:
 	}
 }
 
-// canRun reports whether an entry may join a group now; up caches the shards' health.
-func (m *Machine) canRun(e *entry, alone bool, up map[string]bool) bool {
-	if e.stored != nil || m.now.Before(e.retryAt) || m.busy[e.Transaction.ID] > 0 || alone && m.solos >= maxSolos ||
+// canRun reports whether an entry may join a group now.
+func (m *Machine) canRun(e *entry, alone bool, shards *survey) bool {
+	if e.stored != nil || m.now.Before(e.retryAt) || m.idInUse(e.Transaction.ID) || alone && m.solos >= maxSolos ||
 		slices.ContainsFunc(e.rivals, m.undecided) || m.awaitsTurn(e) {
 		return false
 	}
-	for _, shard := range e.Shards {
-		serving, known := up[shard]
-		if !known {
-			serving = m.latest(shard).Health == events.Serving
-			up[shard] = serving
-		}
-		if !serving {
-			return false
-		}
-	}
-	return true
+	return shards.place(e)
 }
 
 func (m *Machine) park(e *entry) {
 	// If a copy that is running loses, this one must not come straight back in its place.
-	if m.busy[e.Transaction.ID] > 0 {
+	if m.idInUse(e.Transaction.ID) {
 		m.noteRivals(e)
 	}
 	switch {
@@ -154,6 +144,9 @@ func (m *Machine) send(lane events.Lane, entries []*entry) *flight {
 	}
 	for i, e := range entries {
 		e.flight, group.Transactions[i] = f, e.Transaction
+		if e.Transaction.Keeper == "" && group.Asked == nil {
+			group.Asked = m.state.Ring()
+		}
 		if why := m.foregone(e); why != nil {
 			group.Plan = append(group.Plan, events.Exclusion{Intent: i, Fate: events.FateAborted, Error: why})
 		}

@@ -33,8 +33,9 @@ type Config struct {
 // Request is an intent that passed validation, and who sent it.
 type Request struct {
 	Transaction events.Transaction
-	Shards      []string
-	NotAfter    time.Time
+	// Shards has those with statements, and OnlyRead those of them that should not get the outcome row.
+	Shards, OnlyRead []string
+	NotAfter         time.Time
 	// Size is the length of the intent's JSON.
 	Size   int
 	Caller Caller
@@ -96,7 +97,7 @@ type Machine struct {
 	leading *flight
 	solos   int
 	waves   []*wave
-	// busy has the ids that must not join a group now, with how many groups hold each.
+	// busy has the ids of own groups, with how many hold each.
 	busy     map[string]int
 	releases []events.Event
 	logFull  bool

@@ -16,7 +16,7 @@ func TestLoserMindsTheRivalsOfItsRunningCopy(t *testing.T) {
 		return &events.Group{Lane: events.SoloLane, Transactions: []events.Transaction{{ID: id, Home: "a"}}}
 	}
 	m.Read(now, &events.Message{Seq: 1, Writer: 2, Counter: 1, Events: []events.Event{solo("copy"), solo("rival")}})
-	e := m.queue.add(&Request{Transaction: events.Transaction{ID: "copy"}, Shards: []string{"a"}})
+	e := m.queue.add(&Request{Transaction: events.Transaction{ID: "copy", Home: "a"}, Shards: []string{"a"}})
 	e.solo, e.losses, e.wanted = true, 2, now
 	m.Effects()
 
@@ -24,7 +24,7 @@ func TestLoserMindsTheRivalsOfItsRunningCopy(t *testing.T) {
 		d := &events.Decision{Round: events.Round{GTID: gtid}, Verdict: events.Abort}
 		m.Read(now, &events.Message{Seq: seq, Writer: 2, Counter: seq, Events: []events.Event{d}})
 	}
-	up := map[string]bool{"a": true}
+	up := &survey{machine: m, serving: map[string]bool{"a": true}}
 	abort(2, events.At(1, 0))
 	require.False(t, m.canRun(e, true, up))
 	abort(3, events.At(1, 1))
@@ -38,9 +38,9 @@ func TestAnIntentThatKeepsLosingWaitsForItsTurnButNotForEver(t *testing.T) {
 		seq++
 		m.Read(now, &events.Message{Seq: seq, Writer: 2, Counter: seq, Events: []events.Event{event}})
 	}
-	e := m.queue.hold(&Request{Transaction: events.Transaction{ID: "loser"}, Shards: []string{"a"}})
+	e := m.queue.hold(&Request{Transaction: events.Transaction{ID: "loser", Home: "a"}, Shards: []string{"a"}})
 	e.solo, e.losses, e.turns = true, stubborn, stubborn
-	up := map[string]bool{"a": true}
+	up := &survey{machine: m, serving: map[string]bool{"a": true}}
 	require.True(t, m.canRun(e, true, up))
 	for turn := range stubborn + 1 {
 		read(&events.Group{Lane: events.SoloLane, Transactions: []events.Transaction{{ID: "rival", Home: "a"}}})

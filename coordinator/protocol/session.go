@@ -32,22 +32,26 @@ func aborted(id, why string) events.Outcome {
 	return events.Outcome{ID: id, State: events.StateAborted, Error: RolledBack(why)}
 }
 
-// sessionAborted has the abort written to the home shard, as a caller that
+// sessionAborted has the abort stored, as a caller that
 // heard nothing can only ask for the id. Every coordinator does, since the
 // group's owner may be gone.
 func (m *Machine) sessionAborted(f *flight, again []*entry, cause events.Event) {
 	g := f.group
-	if len(g.Plan) > 0 {
-		return // the id has a row
+	fate := g.Member(0).Fate
+	if fate == events.FateStored {
+		return
 	}
 	txn, why := g.Spec.Transactions[0], "a shard changed hands"
 	if d, decided := cause.(*events.Decision); decided {
 		why = d.Reason
 	}
+	if fate == events.FateDeferred {
+		why = "another transaction may have the id " + txn.ID
+	}
 	for _, e := range again {
 		m.answerAborted(f, e, why)
 	}
-	m.Submit(m.now, &Request{Transaction: txn, Shards: []string{txn.Home}, Interactive: true, Abort: RolledBack(why)})
+	m.Submit(m.now, &Request{Transaction: txn, Interactive: true, Abort: RolledBack(why)})
 }
 
 // lateCommit is the answer to an interactive caller whose commit is decided, but slow to be applied.

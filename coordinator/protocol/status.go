@@ -11,17 +11,12 @@ func (m *Machine) Knows(id string) (outcome events.Outcome, known bool) {
 	if outcome, known = notUndone(m.state.Shards(), id); known {
 		return outcome, true
 	}
-	for _, g := range m.state.Groups() {
-		for member := range g.Members() {
-			if member.Transaction.ID != id {
-				continue
-			}
-			if g.Committed() && member.Ends() {
-				return m.decided(g, member), true
-			}
-			if !m.flights[g.GTID()].finished {
-				outcome, known = m.underWay(id, g), true
-			}
+	for g, member := range m.state.WithID(id) {
+		if g.Committed() && member.Ends() {
+			return m.decided(g, member), true
+		}
+		if !m.flights[g.GTID()].finished {
+			outcome, known = m.underWay(id, g), true
 		}
 	}
 	if known {

@@ -40,6 +40,7 @@ func (m *Machine) sendWaves() {
 		w.flights = slices.DeleteFunc(w.flights, func(f *flight) bool { return f.finished || overdue })
 		if w.closed = len(w.flights) >= ripple || w.closed && len(w.flights) > 0; !w.closed {
 			for _, e := range w.waiting {
+				m.survey().place(e) // a shard that does not serve aborts the round, and is named as the cause
 				w.flights, w.sentAt = append(w.flights, m.send(events.SessionLane, []*entry{e})), m.now
 			}
 			w.waiting = nil

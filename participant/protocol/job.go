@@ -24,6 +24,12 @@ type Job struct {
 	Accepted []events.Accept
 	// Readers is for OpenViews.
 	Readers []events.Key
+	// IDs is for LookUp, and Rows for StoreCopies.
+	IDs  []string
+	Rows []*events.OutcomeRow
+	// Page is what Collect asks of the shard Source.
+	Source string
+	Page   *events.PageRequest
 
 	startedAfter Stamp
 }
@@ -54,25 +60,40 @@ const (
 	Mark
 	// Drop closes the tenure's connections.
 	Drop
+	// LookUp reads outcome rows, without locks, and gives Result.Found.
+	LookUp
+	// StoreCopies stores outcome rows, each in the place of any earlier one of its id.
+	StoreCopies
+	// Collect stores a page of another shard's outcome rows, and gives Result.Next.
+	Collect
 )
 
-// Result is how a job ended. Any error but a RaiseFloor's ends the tenure.
+// Vital reports whether the job's failure ends the tenure. The others can be tried again.
+func (k JobKind) Vital() bool {
+	return k != RaiseFloor && k != LookUp && k != StoreCopies && k != Collect
+}
+
+// Result is how a job ended.
 type Result struct {
 	Vote *events.Vote
 	// LockedAt is set if Execute took no lock that a rival could have held.
 	LockedAt Stamp
 	Floor    Floor
+	Found    map[string]*events.Stored
+	Next     string
 	Err      error
 }
 
-// Floor is a checkpoint before which the shard has every commit.
+// Floor is a checkpoint before which the shard has every commit, and every id
+// that Ring gives it to keep.
 type Floor struct {
 	At             events.Position
 	Through, Needs uint64
+	Ring           events.Ring
 }
 
-func floorOf(at events.Position, k *events.Checkpoint) Floor {
-	return Floor{At: at, Through: k.Through, Needs: k.Needs()}
+func floorOf(at events.Position, k *events.Checkpoint, ring events.Ring) Floor {
+	return Floor{At: at, Through: k.Through, Needs: k.Needs(), Ring: ring}
 }
 
 // Effects is what the machine wants done.

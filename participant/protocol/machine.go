@@ -63,6 +63,11 @@ type Machine struct {
 	raising bool
 	raiseAt time.Time
 
+	copies     copies
+	collection collection
+	// shardsChanged says that the shard's ring may no longer be the one to have.
+	shardsChanged bool
+
 	// applied waits for the next tick, and hints for the next beat.
 	applied []events.Event
 	hints   []events.Position
@@ -88,6 +93,12 @@ func (m *Machine) changed(c projector.Change) {
 	if c.Kind == projector.ShardChanged && c.Shard == m.config.Shard {
 		m.operated(c.Record.Event)
 	}
+	if c.Shard != "" {
+		m.shardsChanged = true
+	}
+	if c.Kind == projector.Committed && m.phase >= recovering {
+		m.noteCopies(c.Group)
+	}
 	if c.Group != nil && m.phase >= recovering && c.Group.Part(m.config.Shard) != nil {
 		m.groupChanged(c.Kind, c.Group)
 	}
@@ -110,7 +121,11 @@ func (m *Machine) Done(now time.Time, job Job, result Result) {
 	case job.Tenure != m.tenure:
 	case job.Kind == RaiseFloor:
 		m.floorRaised(job, result.Err)
-	case result.Err != nil:
+	case job.Kind == StoreCopies:
+		m.copiesStored(result.Err)
+	case job.Kind == Collect:
+		m.collected(result)
+	case result.Err != nil && job.Kind.Vital():
 		m.lose(result.Err)
 	case job.Kind == Connect:
 		m.connected()
@@ -172,8 +187,12 @@ func (m *Machine) Effects() Effects {
 	switch {
 	case m.phase == standby && m.vacant() && !m.now.Before(m.retryAt):
 		m.connect()
+	case m.phase == serving && m.copies.dropped:
+		m.lose(errBehind)
 	case m.phase == serving:
 		m.advance()
+		m.storeCopies()
+		m.collect()
 		m.mark()
 		m.raiseFloor()
 	}

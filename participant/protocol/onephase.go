@@ -51,7 +51,7 @@ func (m *Machine) speak(r *run) {
 
 // mayOffer notes in the vote why not, if that is this shard's doing.
 func (m *Machine) mayOffer(r *run) bool {
-	if !r.attempt.Spec.OnePhase || !r.open() || r.rivalVoted || r.vote.XA || r.vote.TwoPhase != "" {
+	if !r.attempt.Spec.OnePhase || r.vote.Stall != events.NoStall || r.rivalVoted || r.vote.XA || r.vote.TwoPhase != "" {
 		return false
 	}
 	gtid := r.attempt.Round.GTID

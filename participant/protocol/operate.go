@@ -69,10 +69,9 @@ func (r *recovery) runFrom(ctx context.Context, at, epoch events.Position) (Floo
 	if a == nil || a.Floor == at {
 		return Floor{}, hole
 	}
-	if floor, err = r.runFrom(ctx, a.Floor, epoch); err != nil {
-		return Floor{}, err
-	}
-	return floor, r.shard.RaiseFloor(ctx, floor)
+	// The ids in the hole were not copied, so the shard must collect its share again.
+	r.ring = nil
+	return r.runFrom(ctx, a.Floor, epoch)
 }
 
 func (f *Failure) of(loss events.Loss) *Failure {

@@ -60,7 +60,7 @@ func (m *Machine) tookLocks(r *run, startedAfter Stamp) {
 func (r *run) doubtedFrom() Stamp {
 	// An XA branch that is being prepared either keeps its write locks or never
 	// commits, and it may lose its read locks, as every shard has all of its own.
-	if r.aborted || r.clean || r.committed || !r.open() && !r.sealing() {
+	if r.aborted || r.clean || r.committed || !r.open && !r.sealing() {
 		return math.MaxInt
 	}
 	return max(r.lockedAt, r.aliveAfter+1)
@@ -88,7 +88,7 @@ func (m *Machine) horizon() horizon {
 		if r.early && r.decidedAt == 0 {
 			h.exposed = min(h.exposed, r.earlyAfter+1)
 		}
-		if r.open() && !r.spoke() && !r.aborted {
+		if r.open && !r.spoke() && !r.aborted {
 			h.waiting = max(h.waiting, r.lockedAt)
 		}
 	}

@@ -19,6 +19,8 @@ type Shard interface {
 	Fence(ctx context.Context, epoch, limit events.Position) (Standing, error)
 	// RaiseFloor stores a floor.
 	RaiseFloor(ctx context.Context, floor Floor) error
+	// StoreCopies does as the job of that name.
+	StoreCopies(ctx context.Context, rows []*events.OutcomeRow) error
 	// Markers gives each marker from a GTID on, and of some before it.
 	Markers(ctx context.Context, from events.Position, earlier []events.Position) (map[events.Position]Marker, error)
 	// Branches lists the shard's prepared XA branches.
@@ -36,6 +38,7 @@ type Shard interface {
 // Standing is what a server says of a shard.
 type Standing struct {
 	Epoch, Floor events.Position
+	Ring         events.Ring
 	// Mark and Server are to be compared with the log's latest Direct event.
 	Mark, Server uint64
 }
@@ -78,15 +81,19 @@ func RecoverShard(ctx context.Context, name string, job Job, shard Shard, log Hi
 	if failure := found.check(job); failure != nil {
 		return Floor{}, failure
 	}
-	at := found.Floor
+	at, ring := found.Floor, found.Ring
 	if job.Floor != nil {
 		if err := shard.RaiseFloor(ctx, *job.Floor); err != nil {
 			return Floor{}, err
 		}
-		at = job.Floor.At
+		at, ring = job.Floor.At, job.Floor.Ring
 	}
-	r := recovery{name: name, shard: shard, log: log, accepted: job.Accepted}
-	return r.runFrom(ctx, at, job.Epoch)
+	r := recovery{name: name, shard: shard, log: log, accepted: job.Accepted, ring: ring}
+	floor, err := r.runFrom(ctx, at, job.Epoch)
+	if err != nil || floor.At == at {
+		return floor, err
+	}
+	return floor, shard.RaiseFloor(ctx, floor)
 }
 
 func (s Standing) check(job Job) *Failure {
@@ -108,6 +115,7 @@ type recovery struct {
 	accepted []events.Accept
 	markers  map[events.Position]Marker
 	branches []events.Branch
+	ring     events.Ring
 }
 
 func (r *recovery) run(ctx context.Context, floor, epoch events.Position) (Floor, error) {
@@ -136,7 +144,11 @@ func (r *recovery) run(ctx context.Context, floor, epoch events.Position) (Floor
 			return Floor{}, err
 		}
 	}
-	return floorOf(floor, &origin.Checkpoint), r.finish(ctx)
+	if err := r.finish(ctx); err != nil {
+		return Floor{}, err
+	}
+	// If the log has run far ahead meanwhile, another recovery follows, and goes on from this floor.
+	return floorOf(state.CheckpointAt, state.Checkpoint, r.ring), r.copyOutcomes(ctx, origin, epoch)
 }
 
 // apply brings in the commits that a message decides. Two that conflict were

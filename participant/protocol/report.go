@@ -56,12 +56,20 @@ func (m *Machine) blocker() string {
 	return "the replay or undo of " + m.waits[0].Waiter.String() + " waits for a lock held by " + m.waits[0].Outsider
 }
 
-// raiseFloor moves the floor to the latest checkpoint, once all before it is applied.
+// raiseFloor moves the floor to the latest checkpoint, once the server has all
+// before it, and to a new ring, once that is collected.
 func (m *Machine) raiseFloor() {
-	next := floorOf(m.state.CheckpointAt, m.state.Checkpoint)
-	if m.raising || next.Through <= m.floor.Through || m.now.Before(m.raiseAt) ||
-		slices.ContainsFunc(m.runs, func(r *run) bool { return r.decidedAt != 0 && r.decidedAt.Seq() <= next.Through }) {
+	if m.raising || m.now.Before(m.raiseAt) {
 		return
+	}
+	next, through := m.floor, m.state.Checkpoint.Through
+	if through > next.Through && m.Holds(through) {
+		next = floorOf(m.state.CheckpointAt, m.state.Checkpoint, next.Ring)
+	} else if !m.collection.done() {
+		return
+	}
+	if m.collection.done() {
+		next.Ring = m.collection.ring
 	}
 	m.raising = true
 	m.start(Job{Kind: RaiseFloor, Floor: new(next)})
@@ -73,9 +81,12 @@ func (m *Machine) floorRaised(job Job, err error) {
 		return
 	}
 	m.floor = *job.Floor
+	if slices.Equal(m.floor.Ring, m.collection.ring) {
+		m.collection = collection{}
+	}
 	m.reportFloor()
 }
 
 func (m *Machine) reportFloor() {
-	m.append(&events.Floor{Shard: m.config.Shard, Epoch: m.epoch, Needs: m.floor.Needs})
+	m.append(&events.Floor{Shard: m.config.Shard, Epoch: m.epoch, Needs: m.floor.Needs, Ring: m.floor.Ring})
 }

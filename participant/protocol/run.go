@@ -18,6 +18,8 @@ type run struct {
 
 	vote  *events.Vote
 	voted bool
+	// open says that the run has a transaction that waits for its end.
+	open bool
 	// clean says that every shard has voted, and that nothing failed.
 	clean    bool
 	prepared bool
@@ -27,6 +29,7 @@ type run struct {
 	decidedAt events.Position // of the decision to commit
 	committed bool
 
+	idCheck
 	proof
 	onePhase
 }
@@ -38,12 +41,15 @@ func (r *run) interactive() bool { return r.attempt.Spec.Lane == events.SessionL
 // spoke reports whether anyone else may know the run's vote.
 func (r *run) spoke() bool { return r.voted || !r.offeredAt.IsZero() }
 
-// open reports whether the run has a transaction that waits for its end.
-func (r *run) open() bool { return r.vote != nil && r.vote.Stall == events.NoStall }
+func (m *Machine) newRun(g *projector.Group) *run {
+	r := &run{attempt: g.Attempt}
+	r.onlyAsked = g.Part(m.config.Shard).OnlyAsked
+	return r
+}
 
 func (m *Machine) groupChanged(kind projector.ChangeKind, g *projector.Group) {
 	if kind == projector.Opened {
-		m.runs = append(m.runs, &run{attempt: g.Attempt})
+		m.runs = append(m.runs, m.newRun(g))
 		return
 	}
 	i := slices.IndexFunc(m.runs, func(r *run) bool { return r.attempt.Round.GTID == g.GTID() && !r.aborted })
@@ -63,7 +69,7 @@ func (m *Machine) groupChanged(kind projector.ChangeKind, g *projector.Group) {
 		if r.aborted = true; r.early {
 			m.lose(errUndo)
 		} else if kind == projector.Retried {
-			m.runs = slices.Insert(m.runs, i+1, &run{attempt: g.Attempt})
+			m.runs = slices.Insert(m.runs, i+1, m.newRun(g))
 		}
 	}
 }
@@ -79,6 +85,9 @@ func (m *Machine) advance() {
 	m.grant(h)
 	m.openView()
 	for i, r := range m.runs {
+		if !r.checked && !m.leaving {
+			m.checkIDs(r)
+		}
 		if r.job == 0 {
 			m.step(r, m.runs[:i], h)
 		} else if r.job == Execute && r.aborted && !r.interactive() && !r.cancelled {
@@ -89,19 +98,22 @@ func (m *Machine) advance() {
 }
 
 func (m *Machine) ended(r *run) bool {
+	if r.onlyAsked && r.decidedAt != 0 {
+		return true
+	}
 	applied := r.committed && r.decidedAt != 0
 	if applied {
 		m.reportApplied(r.attempt.Round.GTID)
 	}
-	return applied || r.aborted && r.job == 0 && !r.open()
+	return applied || r.aborted && r.job == 0 && !r.open
 }
 
 func (m *Machine) step(r *run, earlier []*run, h horizon) {
-	if r.vote != nil && !r.voted && !r.aborted && r.decidedAt == 0 && (!r.open() || h.clears(r.lockedAt) && !h.gathers(r)) {
+	if r.vote != nil && !r.voted && !r.aborted && r.decidedAt == 0 && (!r.open || h.clears(r.lockedAt) && !h.gathers(r)) {
 		m.speak(r)
 	}
 	switch {
-	case r.committed:
+	case r.committed, r.onlyAsked:
 	case r.aborted:
 		m.do(r, Rollback)
 	case r.decidedAt != 0 && !m.heldBack(r):
@@ -128,12 +140,12 @@ func (r *run) follows(earlier *run) bool {
 	if r.solo() {
 		return earlier.attempt.Round.GTID == r.attempt.Round.GTID
 	}
-	return earlier.attempt.Spec.Lane == r.attempt.Spec.Lane && !earlier.committed
+	return earlier.attempt.Spec.Lane == r.attempt.Spec.Lane && !earlier.committed && !earlier.onlyAsked
 }
 
 func (m *Machine) do(r *run, kind JobKind) {
 	r.job, r.jobAt = kind, m.now
-	m.start(Job{Kind: kind, Attempt: r.attempt, startedAfter: m.clock})
+	m.start(Job{Kind: kind, Attempt: r.withoutTaken(), startedAfter: m.clock})
 }
 
 func (m *Machine) runDone(job Job, result Result) {
@@ -141,9 +153,10 @@ func (m *Machine) runDone(job Job, result Result) {
 	r := m.runs[i]
 	r.job = 0
 	switch job.Kind {
+	case LookUp:
+		m.lookedUp(r, result)
 	case Execute:
-		r.vote = result.Vote
-		r.vote.Shard, r.vote.Epoch, r.vote.Round = m.config.Shard, m.epoch, r.attempt.Round
+		m.takeVote(r, result.Vote)
 		if r.lockedAt = result.LockedAt; r.lockedAt == 0 || r.slowSeal {
 			m.tookLocks(r, job.startedAfter)
 		}

@@ -83,13 +83,15 @@ func (m *Machine) takenOver(r events.Record) {
 	// An owner reports a floor before it votes, so a shard without one has no
 	// commit. Only from its first takeover on is the log kept for it.
 	if m.logged().Needs == 0 {
-		job.Floor = new(floorOf(m.state.CheckpointAt, m.state.Checkpoint))
+		job.Floor = new(floorOf(m.state.CheckpointAt, m.state.Checkpoint, nil))
 	}
 	m.start(job)
 }
 
 func (m *Machine) recovered(floor Floor) {
 	m.phase, m.floor, m.failures, m.trouble, m.broken, m.beatAt = serving, floor, 0, "", false, time.Time{}
+	m.shardsChanged = true
+	m.siftCopies()
 	for _, g := range m.state.Groups() {
 		if part := g.Part(m.config.Shard); part != nil && g.Committed() && !part.Applied {
 			m.reportApplied(g.GTID())
@@ -125,4 +127,5 @@ func (m *Machine) drop() {
 	m.tenure++
 	m.phase, m.runs, m.waits, m.raising, m.beatAt = standby, nil, nil, false, time.Time{}
 	m.views, m.asks, m.marks = nil, nil, marks{}
+	m.copies, m.collection = copies{}, collection{}
 }

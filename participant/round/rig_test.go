@@ -224,7 +224,7 @@ func (done trial) describe(intents func(int) bool) (lines []string) {
 		}
 		if intents(report.Intent) {
 			lines = append(lines, fmt.Sprintf("%v\n%+v %v %s", done.attempt.Spec.Transactions[report.Intent].Statements,
-				results, report.Generated, appendError(nil, report.Failure)))
+				results, report.Generated, events.EncodeOutcome(&events.Outcome{Error: report.Failure})))
 		}
 	}
 	if !intents(-1) {

@@ -1,14 +1,12 @@
 package round
 
 import (
-	"encoding/json"
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 
 	"github.com/lockstep/lockstep/events"
-	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/participant/shard"
 	"github.com/lockstep/lockstep/projector"
 )
 
@@ -138,25 +136,12 @@ func (r *run) appendOutcomeRows(sql []byte) []byte {
 		verb = "REPLACE"
 	}
 	sql = append(sql, verb+" INTO "+events.TableOutcomes+" VALUES "...)
-	round := fmt.Sprintf(",%d,%d,", r.attempt.Round.GTID, r.attempt.Round.N)
-	clock := fmt.Sprintf(",%d,", r.attempt.Spec.Clock)
 	for i := range r.shares {
 		s := &r.shares[i]
-		if !s.home || s.report.Stored != nil {
-			continue
+		if s.home && s.report.Stored == nil {
+			row := events.OutcomeRow{ID: s.Transaction.ID, Stored: r.attempt.Stored(s.Member)}
+			sql = append(shard.AppendOutcomeRow(sql, &row), ',')
 		}
-		sql = admit.AppendString(append(sql, '('), s.Transaction.ID)
-		sql = admit.AppendBytes(append(sql, ','), string(s.Transaction.Digest[:]))
-		sql = strconv.AppendInt(append(sql, round...), int64(s.Intent), 10)
-		sql = append(appendError(append(sql, clock...), s.Error), "),"...)
 	}
 	return sql[:len(sql)-1]
-}
-
-func appendError(sql []byte, failure *events.Error) []byte {
-	if failure == nil {
-		return append(sql, "NULL"...)
-	}
-	text, _ := json.Marshal(failure) // strings and numbers always encode
-	return admit.AppendString(sql, string(text))
 }

@@ -11,8 +11,9 @@ import (
 	"github.com/lockstep/lockstep/participant/wire"
 )
 
-// tableFormat is the version of the tables below.
-const tableFormat = 1
+// tableFormat is the version of the tables below. A new one only adds tables, as
+// the account need not have the privilege to alter any.
+const tableFormat = 2
 
 const createTables = `
 CREATE TABLE IF NOT EXISTS ` + events.TableMarkers + ` (
@@ -30,6 +31,10 @@ CREATE TABLE IF NOT EXISTS ` + events.TableOutcomes + ` (
 	clock BIGINT NOT NULL,
 	error BLOB,
 	KEY (clock)
+) ENGINE = InnoDB;
+CREATE TABLE IF NOT EXISTS ` + events.TableRing + ` (
+	one TINYINT NOT NULL PRIMARY KEY,
+	shards BLOB NOT NULL
 ) ENGINE = InnoDB;
 CREATE TABLE IF NOT EXISTS ` + events.TableShard + ` (
 	one TINYINT NOT NULL PRIMARY KEY,
@@ -68,26 +73,47 @@ func (s *Server) binding() (*binding, error) {
 	}, nil
 }
 
+// bind makes the tables of a new schema, and brings those of an earlier format up to date.
 func (s *Server) bind() error {
 	bound, err := s.binding()
-	if err == nil && bound == nil {
-		if err = s.create(); err == nil {
-			bound, err = s.binding()
+	if err != nil {
+		return err
+	}
+	if bound != nil {
+		if err := s.checkBinding(bound); err != nil || bound.format == tableFormat {
+			return err
 		}
 	}
+	if err := s.create(); err != nil {
+		return err
+	}
+	bound, err = s.binding()
 	if err != nil {
 		return err
 	}
 	return s.checkBinding(bound)
 }
 
-// create makes the binding last, so a schema that has one has all the tables.
+// create writes the binding last, so a schema has all the tables of the format that it names.
 func (s *Server) create() error {
 	s.anchor.Limit(10*patience, time.Time{})
 	defer s.anchor.Limit(patience, time.Time{})
-	_, err := s.askAnchor(fmt.Sprintf("%s; INSERT IGNORE INTO %s VALUES (1, %s, %s, %d, %d, 0, 0, 0)",
-		createTables, events.TableShard, quote(string(s.Cluster)), quote(s.Name), uint64(s.Log), tableFormat))
+	_, err := s.askAnchor(fmt.Sprintf(`%s; REPLACE INTO %s VALUES (1, '');
+INSERT INTO %s VALUES (1, %s, %s, %d, %d, 0, 0, 0) ON DUPLICATE KEY UPDATE format = GREATEST(format, %[7]d)`,
+		createTables, events.TableRing, events.TableShard, quote(string(s.Cluster)), quote(s.Name), uint64(s.Log), tableFormat))
 	return s.needsOwnTables(err)
+}
+
+// ring gives nil for a shard that vouches for no id.
+func (s *Server) ring() (events.Ring, error) {
+	rows, err := s.askAnchor("SELECT shards FROM " + events.TableRing)
+	if wire.Errno(err) == mysql.ER_NO_SUCH_TABLE || err == nil && len(rows) == 0 {
+		return nil, s.create() // it was left out of a backup, and can be collected again
+	}
+	if err != nil || rows[0][0].Text == "" {
+		return nil, err
+	}
+	return strings.Fields(rows[0][0].Text), nil
 }
 
 func (s *Server) needsOwnTables(err error) error {

@@ -33,6 +33,9 @@ func (s *Server) Fence(ctx context.Context, epoch, limit events.Position) (proto
 	if err == nil && found.Epoch != epoch {
 		err = ErrFenced
 	}
+	if err == nil {
+		found.Ring, err = s.ring()
+	}
 	found.Epoch = before.Epoch
 	return found, err
 }

@@ -2,11 +2,9 @@ package shard
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/participant/protocol"
@@ -29,37 +27,14 @@ func (s *Server) Markers(ctx context.Context, from events.Position, earlier []ev
 	return markers, err
 }
 
-// Lookup gives the committed outcome rows of those ids that have one.
-func (s *Server) Lookup(ctx context.Context, ids ...string) (map[string]*events.Stored, error) {
-	quoted := make([]string, len(ids))
-	for i, id := range ids {
-		quoted[i] = quote(id)
-	}
-	rows, err := s.chore(ctx, fmt.Sprintf("SELECT id, digest, gtid, round, intent, error, clock FROM %s WHERE id IN (%s)",
-		events.TableOutcomes, strings.Join(quoted, ",")))
-	found := make(map[string]*events.Stored, len(rows))
-	for _, row := range rows {
-		stored := &events.Stored{
-			Digest: events.Digest([]byte(row[1].Text)), Intent: int(number(row[4])), Clock: int64(number(row[6])),
-			Round: events.Round{GTID: events.Position(number(row[2])), N: int(number(row[3]))},
-		}
-		if !row[5].IsNull() {
-			if err := json.Unmarshal([]byte(row[5].Text), &stored.Error); err != nil {
-				return nil, fmt.Errorf("the outcome row of %s: %w", row[0].Text, err)
-			}
-		}
-		found[row[0].Text] = stored
-	}
-	return found, err
-}
-
-// RaiseFloor stores a floor, and then drops the markers that it makes needless.
+// RaiseFloor stores a floor with its ring, and then drops the markers that it makes needless.
 func (s *Server) RaiseFloor(ctx context.Context, floor protocol.Floor) error {
-	rows, err := s.chore(ctx, fmt.Sprintf("UPDATE %s SET floor = %d WHERE epoch = %d; SELECT floor FROM %[1]s", events.TableShard, floor.At, s.epoch))
+	rows, err := s.chore(ctx, fmt.Sprintf("UPDATE %s, %s SET floor = %d, shards = %s WHERE epoch = %d; SELECT epoch FROM %[1]s",
+		events.TableShard, events.TableRing, floor.At, quote(strings.Join(floor.Ring, " ")), s.epoch))
 	if err != nil {
 		return err
 	}
-	if len(rows) == 0 || number(rows[0][0]) != uint64(floor.At) {
+	if len(rows) == 0 || number(rows[0][0]) != uint64(s.epoch) {
 		return ErrFenced
 	}
 	return s.deleteBelow(ctx, events.TableMarkers, "gtid", int64(events.At(floor.Needs, 0)))
@@ -74,11 +49,6 @@ SHOW GLOBAL STATUS LIKE 'Rpl_semi_sync_%%_status'`, events.TableShard, d.Mark, s
 		return row[1].Text == "ON" && (strings.Contains(row[0].Text, "source") || strings.Contains(row[0].Text, "master"))
 	})
 	return err
-}
-
-// PruneOutcomes forgets the ids that ended before a time.
-func (s *Server) PruneOutcomes(ctx context.Context, before time.Time) error {
-	return s.deleteBelow(ctx, events.TableOutcomes, "clock", before.UnixMicro())
 }
 
 // deleteBelow counts first. A DELETE that looked for the end of its range

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/lockstep/lockstep/events"
@@ -66,15 +67,47 @@ func Accept(ctx context.Context, log *eventlog.Log, seen *events.Failed, all boo
 	return err
 }
 
+// Leaver is a shard that has left the cluster.
+type Leaver struct {
+	Shard string
+	// Staying has the shards of the config.
+	Staying []string
+	// Forget allows the loss of ids that no other shard has.
+	Forget bool
+}
+
+// checkIDs refuses unless each of the shard's ids has a keeper that stays.
+func (l Leaver) checkIDs(s *projector.State) error {
+	const otherwise = "--accept-loss goes on regardless, and lets such ids run again"
+	for _, other := range s.Ring() {
+		if other != l.Shard && !slices.Contains(l.Staying, other) {
+			return refuse("shard %s has left the config too, and some ids are known only to the two; "+
+				"put it back until shard %s is retired (%s)", other, l.Shard, otherwise)
+		}
+	}
+	if other := s.LeavingLosesIDs(l.Shard); other != "" {
+		return refuse("shard %s has yet to collect its share of the ids, which needs every shard to serve; "+
+			"run them all until `lockstep status` no longer says so (%s)", other, otherwise)
+	}
+	return nil
+}
+
 // Retire stops keeping the log for a shard that has left the cluster.
-func Retire(ctx context.Context, log *eventlog.Log, shard string, note events.Note) error {
+func Retire(ctx context.Context, log *eventlog.Log, leaver Leaver, note events.Note) error {
+	shard := leaver.Shard
 	_, err := act(ctx, log, note, func(s *projector.State) (events.Event, error) {
+		if err := known(s, shard); err != nil {
+			return nil, err
+		}
+		if err := leaver.checkIDs(s); err != nil && !leaver.Forget {
+			return nil, err
+		}
 		for _, g := range s.Groups() {
 			if g.Part(shard) != nil {
 				return nil, refuse("group %s is still open on shard %s; run its participant until `lockstep status` shows nothing unresolved", g.GTID(), shard)
 			}
 		}
-		return &events.Retire{Shard: shard, Note: note}, known(s, shard)
+		return &events.Retire{Shard: shard, Note: note}, nil
 	})
 	return err
 }

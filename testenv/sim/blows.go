@@ -1,6 +1,11 @@
 package sim
 
-import "slices"
+import (
+	"slices"
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+)
 
 // A blow falls on a process or a shard, right after a step of the protocol:
 // at a random time it would mostly find nothing under way.
@@ -24,6 +29,7 @@ var blows = []blow{
 	{newPath("a server restarts"), onShard(restart)},
 	{newPath("a lagging replica is promoted"), onShard(promote)},
 	{newPath("a backup is restored"), onShard(restore)},
+	{newPath("a shard is retired, and comes back"), onShard(retire)},
 }
 
 func onRole[R role](hit func(*process)) func(*cluster, *process) string {
@@ -111,6 +117,21 @@ func promote(c *cluster, s *shard) bool {
 func restore(c *cluster, s *shard) bool {
 	c.replace(s, c.rand.IntN(len(s.primary.binlog)+1)).halt()
 	s.rewound = true
+	return true
+}
+
+// retire has the others take a shard's ids over, until its participant is next heard of.
+func retire(c *cluster, s *shard) bool {
+	state := c.oracle.state
+	if c.storm.retention < time.Hour || state.LeavingLosesIDs(s.name) != "" {
+		return false
+	}
+	for _, p := range c.processes {
+		if owner, ok := p.role.(*participant); ok && owner.shard == s {
+			crash(p)
+		}
+	}
+	c.anyCoordinator().append([]events.Event{&events.Retire{Shard: s.name}})
 	return true
 }
 

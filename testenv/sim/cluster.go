@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lockstep/lockstep/events"
@@ -14,6 +15,8 @@ const (
 	// healTime is how long after the last fault all must be done, the work's own time aside.
 	healTime = 5 * time.Second
 )
+
+const lacksKeeper = " could run again, as one of its keepers does not have it"
 
 var shardNames = []string{"a", "b", "c"}
 
@@ -58,15 +61,26 @@ func (c *cluster) start() {
 		s.primary = newServer(c, s, nil)
 		c.shards = append(c.shards, s)
 		c.tracef(name, "XA: %t", s.xa)
-		for range 1 + c.rand.IntN(2) {
-			c.supervise("part-"+name, func(p *process, origin *events.Origin) role { return newParticipant(p, s, origin) })
-		}
 	}
 	for range 1 + c.rand.IntN(3) {
 		c.supervise("coord", newCoordinator)
 	}
 	c.planWorkload()
+	for _, s := range c.shards {
+		if !c.storm.calm && c.oneIn(8) {
+			c.after(c.between(0, c.storm.until), func() { c.took(joinedLate, s.name); c.join(s) })
+		} else {
+			c.join(s)
+		}
+	}
 	c.after(c.storm.until, c.heal)
+}
+
+// join starts a shard's participants.
+func (c *cluster) join(s *shard) {
+	for range 1 + c.rand.IntN(2) {
+		c.supervise("part-"+s.name, func(p *process, origin *events.Origin) role { return newParticipant(p, s, origin) })
+	}
 }
 
 // supervise runs a role, and again whenever it dies.
@@ -101,6 +115,8 @@ func (c *cluster) heal() {
 		case c.oracle.needsOperator():
 			c.oracle.replay()
 			c.over = true
+		case c.now > deadline && strings.HasSuffix(unfinished, lacksKeeper):
+			c.violate(SameOutcome, "%s", unfinished)
 		case c.now > deadline:
 			c.violate(Heals, "%s", unfinished)
 		default:
@@ -132,6 +148,9 @@ func (c *cluster) unfinished() string {
 		if len(s.primary.open) > 0 {
 			return "a transaction is left on shard " + s.name
 		}
+	}
+	if id := c.unkept(); id != "" {
+		return id + lacksKeeper
 	}
 	return ""
 }

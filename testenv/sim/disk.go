@@ -16,6 +16,7 @@ type disk struct {
 	branches     []*change
 	epoch, floor events.Position
 	mark         uint64
+	ring         events.Ring
 	// These are for the oracle: each commit that there ever was, and the last to write each row.
 	applied map[events.Branch]bool
 	authors [accounts]*change

@@ -40,6 +40,7 @@ var (
 	closeUnnoticed       = mishap("the server misses that a connection closed", 2)
 	commitRefused        = mishap("a COMMIT is refused", 30)
 	commitReplyLost      = mishap("the reply to a COMMIT is lost", 30)
+	copiesLate           = mishap("a keeper is slow to store its copies", 2)
 	commitStalled        = mishap("a COMMIT stalls", 30)
 )
 

@@ -172,7 +172,7 @@ func (d *dialogue) commitLogged() events.State {
 func (d *dialogue) rolledBack(why error) events.State {
 	if d.named && !d.over {
 		r := d.request()
-		r.Shards, r.OnePhase, r.Abort = []string{d.txn.Home}, false, protocol.RolledBack(why.Error())
+		r.Shards, r.OnePhase, r.Abort = nil, false, protocol.RolledBack(why.Error())
 		d.submit(*r)
 	}
 	return events.StateAborted

@@ -75,6 +75,7 @@ func (o *oracle) changed(c projector.Change) {
 		o.groups++
 	case *events.Vote:
 		o.spoke(e)
+		o.countReports(c.Group, e)
 		if r := projector.ReportOf(e, 0); r != nil && r.Failure != nil && r.Failure.Code == events.CodeTimeout {
 			o.overran[&c.Group.Spec.Transactions[0]] = true
 		}

@@ -124,6 +124,12 @@ func (t *tenure) perform(k *task, job protocol.Job) (result protocol.Result) {
 		result.Err = t.openViews(k, job.Readers)
 	case protocol.Mark:
 		result.Err = t.mark(k, job.Direct)
+	case protocol.LookUp:
+		result.Found, result.Err = t.lookUp(k, job.IDs)
+	case protocol.StoreCopies:
+		result.Err = t.store(k, job.Rows)
+	case protocol.Collect:
+		result.Next, result.Err = t.collect(k, job)
 	case protocol.Ping:
 		result.Err = t.round(job.Attempt.Round).ping(k)
 	case protocol.Prepare:

@@ -36,6 +36,12 @@ var (
 	witnessDeferred    = newPath("a witness passes")
 	storedAnswer       = newPath("an id gets its stored commit")
 	idReused           = newPath("an id is reused")
+	idCopied           = newPath("a keeper copies an outcome")
+	idCollected        = newPath("a keeper collects an outcome from another shard")
+	idContested        = newPath("an id is contested")
+	idFoundElsewhere   = newPath("a shard with no other part in a transaction knows its id")
+	joinedLate         = newPath("a shard joins a cluster that is at work")
+	allAsked           = newPath("a group asks every shard")
 	intentRefused      = newPath("a shard refuses an intent")
 	intentExpired      = newPath("an intent expires")
 	intentTimedOut     = newPath("a slow intent times out")
@@ -103,6 +109,19 @@ func (o *oracle) countIgnored(event events.Event) {
 	case *events.Vote:
 		if e.Epoch != o.state.Shard(e.Shard).Epoch {
 			o.c.took(voteOfOldEpoch, "log")
+		}
+	}
+}
+
+func (o *oracle) countReports(g *projector.Group, vote *events.Vote) {
+	if g.Spec.Asked != nil {
+		o.c.took(allAsked, "log")
+	}
+	for _, report := range vote.Reports {
+		if report.Contested {
+			o.c.took(idContested, "log")
+		} else if report.Stored != nil && !g.Touches(report.Intent, vote.Shard) {
+			o.c.took(idFoundElsewhere, "log")
 		}
 	}
 }

@@ -42,7 +42,11 @@ func (r recovery) Fence(_ context.Context, epoch, limit events.Position) (found 
 		}
 		return t.check()
 	}
-	for _, step := range []func() error{r.killOthers, raise, r.killOthers, func() error { found.Floor, found.Mark, found.Server = s.floor, s.mark, s.id; return t.check() }} {
+	read := func() error {
+		found.Floor, found.Ring, found.Mark, found.Server = s.floor, s.ring, s.mark, s.id
+		return t.check()
+	}
+	for _, step := range []func() error{r.killOthers, raise, r.killOthers, read} {
 		if err := r.k.exec(t.anchor, step); err != nil {
 			return found, err
 		}
@@ -74,6 +78,10 @@ func (r recovery) Markers(_ context.Context, from events.Position, earlier []eve
 		}
 		return nil
 	})
+}
+
+func (r recovery) StoreCopies(_ context.Context, rows []*events.OutcomeRow) error {
+	return r.t.store(r.k, rows)
 }
 
 func (r recovery) Branches(context.Context) (branches []events.Branch, err error) {
@@ -151,7 +159,7 @@ func (r recovery) RaiseFloor(_ context.Context, floor protocol.Floor) error {
 		if s.epoch != t.epoch {
 			return errFenced
 		}
-		s.write(func(d *disk) { d.floor = floor.At })
+		s.write(func(d *disk) { d.floor, d.ring = floor.At, floor.Ring })
 		return nil
 	})
 	if err != nil {

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/lockstep/lockstep/events"
@@ -141,19 +142,19 @@ func (o *oracle) checkReason(db database, attempt projector.Attempt, m projector
 
 // checkShards compares the healed shards with the serial run.
 func (o *oracle) checkShards(db database) {
-	rows := 0
 	for i, s := range o.c.shards {
-		if rows += len(s.primary.outcomes); s.primary.rows != db[i] {
+		if s.primary.rows != db[i] {
 			o.c.violate(Atomic, "shard %s has %v, and a serial run leaves %v", s.name, s.primary.rows, db[i])
 		}
-	}
-	for _, r := range o.c.requests {
-		end, ended := o.ends[r.Transaction.ID]
-		if row := o.c.shard(r.Transaction.Home).primary.outcomes[r.Transaction.ID]; ended && (row == nil || row.Round != end.group.Round) {
-			o.c.violate(SameOutcome, "%s ended in round %s, but its home row is %+v", r.Transaction.ID, end.group.Round, row)
+		for _, id := range slices.Sorted(maps.Keys(s.primary.outcomes)) {
+			if end, ended := o.ends[id]; !ended || s.primary.outcomes[id].Round != end.group.Round {
+				o.c.violate(SameOutcome, "shard %s has an outcome of %s that the log does not", s.name, id)
+			}
 		}
 	}
-	if rows != len(o.ends) {
-		o.c.violate(SameOutcome, "%d ids ended, but there are %d home rows", len(o.ends), rows)
+	for _, id := range slices.Sorted(maps.Keys(o.ends)) {
+		if end := o.ends[id]; o.c.shard(end.Transaction.Home).primary.outcomes[id] == nil {
+			o.c.violate(SameOutcome, "%s ended in round %s, but has no home row", id, end.group.Round)
+		}
 	}
 }

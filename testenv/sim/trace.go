@@ -12,7 +12,8 @@ var (
 	jobNames = map[protocol.JobKind]string{
 		protocol.Connect: "connect", protocol.Recover: "recover", protocol.Execute: "execute", protocol.Ping: "ping",
 		protocol.Prepare: "prepare", protocol.Commit: "commit", protocol.Rollback: "roll back", protocol.RaiseFloor: "raise floor",
-		protocol.OpenViews: "open views", protocol.Mark: "mark",
+		protocol.OpenViews: "open views", protocol.Mark: "mark", protocol.LookUp: "look up",
+		protocol.StoreCopies: "store copies", protocol.Collect: "collect",
 	}
 	verdictNames = map[events.Verdict]string{events.Commit: "commit", events.NextRound: "next round", events.Abort: "abort", events.Split: "split"}
 	stallNames   = map[events.Stall]string{events.StallSlow: "slow", events.StallOversize: "oversize", events.StallBusy: "busy"}
@@ -49,7 +50,7 @@ func (t *tenure) traceJob(job protocol.Job, result protocol.Result) {
 func describe(event events.Event) string {
 	switch e := event.(type) {
 	case *events.Group:
-		return fmt.Sprintf("Group lane %d, one phase: %t %s %s", e.Lane, e.OnePhase, list(e.Transactions, func(t *events.Transaction) string { return t.ID }), describePlan(e.Plan))
+		return fmt.Sprintf("Group lane %d, one phase: %t %s %s", e.Lane, e.OnePhase, list(e.Transactions, func(t *events.Transaction) string { return t.ID + "@" + t.Home + "/" + t.Keeper }), describePlan(e.Plan))
 	case *events.Vote:
 		if e.Stall != events.NoStall {
 			return fmt.Sprintf("Vote %s epoch %s: stalled, %s, suspect %d", e.Round, e.Epoch, stallNames[e.Stall], e.Suspect)
@@ -72,6 +73,8 @@ func describeReport(r *events.Report) string {
 	switch {
 	case r.Stored != nil:
 		return fmt.Sprintf("%d stored", r.Intent)
+	case r.Contested:
+		return fmt.Sprintf("%d contested", r.Intent)
 	case r.Failure != nil:
 		return text + " " + string(r.Failure.Code)
 	}

@@ -63,8 +63,11 @@ func (c *cluster) newRequest(at time.Duration, style style) *request {
 		earlier := c.requests[max(len(c.requests)-1-c.rand.IntN(4), 0)].Transaction
 		intent.ID, intent.Statements = earlier.ID, slices.Clone(earlier.Statements)
 		if c.oneIn(2) {
-			intent.Statements[0] = c.newOperation(style).on(intent.Statements[0].Shard)
+			intent.Statements = []events.Statement{c.newOperation(style).on(pick(c.world, shardNames))}
 		}
+	} else if len(c.talks) > 0 && c.talks[len(c.talks)-1].named && c.oneIn(3) {
+		intent.ID = c.talks[len(c.talks)-1].txn.ID
+		intent.Statements = []events.Statement{c.newOperation(style).on(pick(c.world, shardNames))}
 	} else {
 		for range 1 + c.rand.IntN(4) {
 			intent.Statements = append(intent.Statements, c.newOperation(style).on(pick(c.world, shardNames)))
@@ -86,14 +89,14 @@ func (c *cluster) onePhase(shards []string, style style) bool {
 
 func (c *cluster) planDialogue(at time.Duration, style style) {
 	if n := len(c.talks); n > 0 && c.talks[n-1].named && c.oneIn(3) {
-		// The same id comes twice. With other rows, the two meet only at their home row.
+		// The same id comes twice. With other rows and shards, only that joins the two.
 		first := c.talks[n-1]
 		plan := slices.Clone(first.plan)
 		for i := range plan {
-			plan[i] = operation{verb: opGive, key: c.rand.IntN(accounts), amount: 1}.on(plan[i].Shard)
+			plan[i] = operation{verb: opGive, key: c.rand.IntN(accounts), amount: 1}.on(pick(c.world, style.talkedTo))
 		}
 		d := c.newDialogue(at, plan)
-		d.txn.ID, d.txn.Home, d.named = first.txn.ID, first.txn.Home, true
+		d.txn.ID, d.named = first.txn.ID, true
 		return
 	}
 	var intent events.Intent

@@ -1,0 +1,108 @@
+package participant
+
+import (
+	"context"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/participant/protocol"
+)
+
+const (
+	// lookupWorkers is how many connections answer status requests.
+	lookupWorkers = 2
+	// pageTime is how long another shard may take over a page, before it is asked again.
+	pageTime = 10 * time.Second
+)
+
+// answerForOutcomes is called only once the shard is in line with the log, so
+// that a missing row means that the id has no outcome here.
+func (t *tenure) answerForOutcomes() error {
+	for range lookupWorkers {
+		if err := t.answer(t.log.Name.Lookup(t.name), t.lookUp); err != nil {
+			return err
+		}
+	}
+	return t.answer(t.log.Name.Pages(t.name), t.page)
+}
+
+// answer serves a subject until the tenure ends. An empty reply says that the shard cannot tell.
+func (t *tenure) answer(subject string, reply func(request []byte) []byte) error {
+	sub, err := t.conn.QueueSubscribe(subject, "owner", func(m *nats.Msg) {
+		_ = m.Respond(reply(m.Data)) // the other side gives up by itself
+	})
+	if err == nil {
+		context.AfterFunc(t.ctx, func() { _ = sub.Unsubscribe() })
+	}
+	return err
+}
+
+func (t *tenure) lookUp(request []byte) []byte {
+	id := string(request)
+	if !events.ValidID(id) {
+		return nil
+	}
+	// Memory comes first, as an outcome moves from there to the table.
+	reply := events.LookupReply{Epoch: t.epoch}
+	t.step(func(time.Time) { reply.Stored = t.machine.Remembers(id) })
+	if reply.Stored == nil {
+		found, err := t.server.Lookup(t.ctx, id)
+		if err != nil || t.awaitDecisions(t.ctx) != nil {
+			return nil
+		}
+		reply.Stored = found[id]
+	}
+	return events.Encode(&reply)
+}
+
+func (t *tenure) page(data []byte) []byte {
+	var request events.PageRequest
+	if events.Decode(data, &request) != nil {
+		return nil
+	}
+	var holds bool
+	t.step(func(time.Time) { holds = t.ctx.Err() == nil && t.machine.Holds(request.Through) })
+	if !holds {
+		return nil
+	}
+	page, err := t.server.Page(t.ctx, &request)
+	if err != nil || t.awaitDecisions(t.ctx) != nil {
+		return nil
+	}
+	return events.Encode(page)
+}
+
+// collect does a Collect job.
+func (t *tenure) collect(job protocol.Job) (next string, err error) {
+	// A row that has expired would keep out that of its id's next use.
+	if job.Page.After == "" {
+		if err := t.prune(); err != nil {
+			return "", err
+		}
+	}
+	ctx, cancel := context.WithTimeout(t.ctx, pageTime)
+	defer cancel()
+	reply, err := t.conn.RequestWithContext(ctx, t.log.Name.Pages(job.Source), events.Encode(job.Page))
+	if err != nil {
+		return "", err
+	}
+	var page events.Page
+	if err := events.Decode(reply.Data, &page); err != nil {
+		return "", err
+	}
+	return page.Next, t.server.StorePage(t.ctx, &page)
+}
+
+func (t *tenure) prune() error {
+	return t.server.PruneOutcomes(t.ctx, time.Now().Add(-t.config.Retention.Outcomes))
+}
+
+func (t *tenure) pruneOutcomes() {
+	every(t.ctx, min(max(t.config.Retention.Outcomes/10, time.Second), 10*time.Second), func() {
+		if err := t.prune(); err != nil {
+			t.logger.Debug("cannot prune outcomes now", "error", err)
+		}
+	})
+}
