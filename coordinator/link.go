@@ -50,7 +50,7 @@ func (c *Coordinator) awaitOwner(ctx context.Context, shard string) (events.Posi
 		if why == nil {
 			return epoch, nil
 		}
-		if ctx.Err() != nil || time.Now().After(deadline) {
+		if ctx.Err() != nil || time.Now().After(deadline) || c.needsOperator(shard) != nil {
 			return 0, errors.New(why.Message)
 		}
 	}
@@ -60,6 +60,10 @@ func (c *Coordinator) owner(shard string) (events.Position, *events.Error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.machine.Owner(shard)
+}
+
+func (c *Coordinator) needsOperator(shard string) *events.Error {
+	return ask(c, func(m *protocol.Machine) *events.Error { return m.NeedsOperator(shard) })
 }
 
 func (c *Coordinator) newLink(key events.Key, shard string, epoch events.Position) *link {

@@ -113,8 +113,14 @@ func (t *Transaction) Do(ctx context.Context, shard string, call events.Call, si
 	}
 	defer context.AfterFunc(ctx, func() { t.cancel(context.Cause(ctx)) })()
 	done, err := t.call(shard, &call, sink)
+	var failed *events.Error
+	if err != nil && !t.mayHaveLocksOn(shard) {
+		failed = t.c.needsOperator(shard)
+	}
 	switch {
 	case err == nil:
+	case failed != nil:
+		done = events.Done{Error: events.Refuse(failed.Message)}
 	case t.commits(&call) && !errors.Is(err, errForgotten) && !errors.Is(err, errVictim) && len(t.links) > 0:
 		done = events.Done{Ended: true, Error: events.InDoubt(err.Error())}
 	default:
@@ -135,6 +141,10 @@ func (t *Transaction) Do(ctx context.Context, shard string, call events.Call, si
 		t.end(done.Error)
 	}
 	return done
+}
+
+func (t *Transaction) mayHaveLocksOn(shard string) bool {
+	return t.isolation != events.SnapshotRead && slices.ContainsFunc(t.links, func(l *link) bool { return l.shard == shard })
 }
 
 func (t *Transaction) commits(call *events.Call) bool {

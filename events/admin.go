@@ -20,6 +20,8 @@ type Failed struct {
 	Loss     Loss
 	// IDs has the transactions of a group that cannot be undone, as that is no longer open.
 	IDs []string
+	// Transactions counts those of the group at fault that ran on the shard.
+	Transactions int `format:"2"`
 }
 
 // Floor says that a shard is in line with the log, and that its recovery will

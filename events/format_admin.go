@@ -8,6 +8,9 @@ func (f *Failed) code(c *codec) {
 	symbol(c, &f.Evidence)
 	symbol(c, &f.Loss)
 	list(c, &f.IDs, eachText)
+	if c.since(2) {
+		number(c, &f.Transactions)
+	}
 }
 
 func (d *Direct) code(c *codec) {

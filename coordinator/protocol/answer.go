@@ -58,6 +58,11 @@ func (m *Machine) sweep() {
 		if outcome, ok := notUndone(shards, e.Transaction.ID); ok {
 			return Answer{Outcome: outcome}, true
 		}
+		for _, shard := range e.Shards {
+			if why := m.NeedsOperator(shard); why != nil && e.flight == nil {
+				return Answer{Outcome: pending(e.Transaction.ID, why)}, true
+			}
+		}
 		if a, ok := m.lateCommit(e); ok || m.now.Sub(e.asked) < patience {
 			return a, ok
 		}
@@ -118,45 +123,19 @@ func stillRunning() *events.Error {
 
 func (m *Machine) firstUnavailable(shards []string) *events.Error {
 	for _, shard := range shards {
-		if beat := m.latest(shard); beat.Health != events.Serving {
-			message := fmt.Sprintf("shard %s is %s", shard, beat.Health)
-			if beat.Detail != "" {
-				message += ": " + beat.Detail
-			}
-			return &events.Error{Code: events.CodeUnavailable, Shard: shard, Message: message}
+		if why := m.NeedsOperator(shard); why != nil {
+			return why
 		}
-	}
-	return nil
-}
-
-// failure is why a committed transaction needs an operator, or nil: a shard has
-// lost its group, or has failed before it applied that.
-func (m *Machine) failure(gtid events.Position, intent int) *events.Error {
-	flight := m.flights[gtid]
-	for _, shard := range m.state.Shards() {
-		f := shard.Failure
-		if f == nil || flight == nil && f.GTID != gtid {
+		beat := m.latest(shard)
+		if beat.Health == events.Serving {
 			continue
 		}
-		if flight == nil || flight.group.Committed() && flight.group.Touches(intent, f.Shard) && (f.GTID == gtid || !flight.has(f.Shard)) {
-			return &events.Error{Code: f.Code, Shard: f.Shard, Message: f.Evidence}
+		message := fmt.Sprintf("shard %s is %s", shard, beat.Health)
+		// The detail of these two may be a server's error about anyone's rows.
+		if beat.Detail != "" && beat.Health != events.Down && beat.Health != events.Broken {
+			message += ": " + beat.Detail
 		}
+		return &events.Error{Code: events.CodeUnavailable, Shard: shard, Message: message}
 	}
 	return nil
-}
-
-// failed gives the outcomes of the intents in open groups that need an operator.
-func (m *Machine) failed() map[events.Digest]events.Outcome {
-	if !slices.ContainsFunc(m.state.Shards(), func(s events.ShardState) bool { return s.Failure != nil }) {
-		return nil
-	}
-	outcomes := map[events.Digest]events.Outcome{}
-	for _, g := range m.state.Groups() {
-		for member := range g.Members() {
-			if why := m.failure(g.GTID(), member.Intent); why != nil && member.Ends() {
-				outcomes[member.Transaction.Digest] = events.Outcome{ID: member.Transaction.ID, State: events.StateFailed, Error: why}
-			}
-		}
-	}
-	return outcomes
 }

@@ -31,8 +31,8 @@ func (m *Machine) Knows(id string) (outcome events.Outcome, known bool) {
 }
 
 func (m *Machine) decided(g *projector.Group, member projector.Member) events.Outcome {
-	if why := m.failure(g.GTID(), member.Intent); why != nil {
-		return events.Outcome{ID: member.Transaction.ID, State: events.StateFailed, Error: why}
+	if f := m.failure(g.GTID(), member.Intent); f != nil {
+		return failedOutcome(member.Transaction.ID, f)
 	}
 	if !m.flights[g.GTID()].hasAll(member.Intent) {
 		return m.underWay(member.Transaction.ID, g)
@@ -52,8 +52,8 @@ func (m *Machine) underWay(id string, g *projector.Group) events.Outcome {
 
 // Settle gives the outcome, without results, of an id that has a home row.
 func (m *Machine) Settle(id string, stored *events.Stored) events.Outcome {
-	if why := m.failure(stored.Round.GTID, stored.Intent); why != nil {
-		return events.Outcome{ID: id, State: events.StateFailed, Error: why}
+	if f := m.failure(stored.Round.GTID, stored.Intent); f != nil {
+		return failedOutcome(id, f)
 	}
 	if m.settled(stored) {
 		return events.Outcome{ID: id, State: stored.State(), Error: stored.Error}
@@ -71,3 +71,6 @@ func (m *Machine) Unanswered(shard string) *events.Error {
 	}
 	return &events.Error{Code: events.CodeUnavailable, Shard: shard, Message: "shard " + shard + " did not answer"}
 }
+
+// Keeps reports whether a shard would know of an id's outcome, wherever that was reached.
+func (m *Machine) Keeps(shard, id string) bool { return m.state.Shard(shard).Ring.Keeps(shard, id) }

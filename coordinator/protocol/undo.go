@@ -12,7 +12,7 @@ import (
 func notUndone(shards []events.ShardState, id string) (events.Outcome, bool) {
 	for _, shard := range shards {
 		if f := shard.Failure; f != nil && slices.Contains(f.IDs, id) {
-			return events.Outcome{ID: id, State: events.StateFailed, Error: &events.Error{Code: f.Code, Shard: f.Shard, Message: f.Evidence}}, true
+			return failedOutcome(id, f), true
 		}
 	}
 	return events.Outcome{}, false

@@ -251,7 +251,7 @@ func TestAWrongSoleWriterIsDetected(t *testing.T) {
 	failed := b.wait(call)
 	require.Equal(t, lockstep.Failed, failed.State)
 	assert.Equal(t, []any{events.CodeReplayMismatch, "b"}, []any{failed.Error.Code, failed.Error.Shard})
-	assert.Contains(t, failed.Error.Message, "intent t, statement 1: matched 0 rows, expected 1")
+	assert.Contains(t, b.failureOf("b").Evidence, "intent t, statement 1: matched 0 rows, expected 1")
 	assert.Equal(t, failed, b.status("t"))
 	assert.Equal(t, 5, b.balance("b", 1))
 	b.run(credit("a", 2, 1))

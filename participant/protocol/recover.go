@@ -60,9 +60,10 @@ type Failure struct {
 	GTID     events.Position
 	Code     events.Code
 	Evidence string
-	// IDs is as in events.Failed.
-	IDs  []string
-	Loss events.Loss
+	// IDs and Transactions are as in events.Failed.
+	IDs          []string
+	Transactions int
+	Loss         events.Loss
 }
 
 func (f *Failure) Error() string { return string(f.Code) + ": " + f.Evidence }
@@ -163,8 +164,21 @@ func (r *recovery) apply(ctx context.Context, state *projector.State, m *events.
 		} else if c.Kind == projector.Aborted && c.Group.Spec.OnePhase {
 			err = r.unlessAccepted(r.undo(ctx, c.Group), func(w Waiver) error { return w.WaiveUndo(ctx, c.Group.Attempt) })
 		}
+		if failure, ok := errors.AsType[*Failure](err); ok {
+			failure.Transactions = r.countOwn(c.Group)
+		}
 	})
 	return err
+}
+
+// countOwn counts the transactions that a group ends on this shard.
+func (r *recovery) countOwn(g *projector.Group) (count int) {
+	for member := range g.Members() {
+		if member.Ends() && g.Touches(member.Intent, r.name) {
+			count++
+		}
+	}
+	return count
 }
 
 // undo comes at the abort's place in the log, as later commits may build on the rows that it restores.

@@ -112,7 +112,10 @@ func (m *Machine) lose(err error) {
 		wait = 0
 	} else if broken {
 		wait = brokenBackoff
-		m.append(&events.Failed{Shard: m.config.Shard, Epoch: m.epoch, GTID: failure.GTID, Code: failure.Code, Evidence: failure.Evidence, IDs: failure.IDs, Loss: failure.Loss})
+		m.append(&events.Failed{
+			Shard: m.config.Shard, Epoch: m.epoch, GTID: failure.GTID, Code: failure.Code, Evidence: failure.Evidence,
+			Loss: failure.Loss, IDs: failure.IDs, Transactions: failure.Transactions,
+		})
 	}
 	m.retryAt = m.now.Add(wait)
 	m.drop()
