@@ -61,8 +61,17 @@ func (c *Coordinator) withResults(ctx context.Context, outcome events.Outcome, s
 	return outcome
 }
 
-// send publishes an outcome, and then gives it to its callers.
+// send makes an outcome known.
 func (c *Coordinator) send(outcome *events.Outcome, callers []protocol.Caller) {
+	if mustBeKept(outcome, callers) {
+		c.reject(*outcome, callers)
+	} else {
+		c.announceOutcome(outcome, callers)
+	}
+}
+
+// announceOutcome publishes an outcome, and then gives it to its callers.
+func (c *Coordinator) announceOutcome(outcome *events.Outcome, callers []protocol.Caller) {
 	data := events.EncodeOutcome(outcome)
 	settled := outcome.State != events.StatePending
 	if settled && outcome.ID != "" {

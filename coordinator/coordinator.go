@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -39,6 +40,8 @@ type Coordinator struct {
 	outbox   *outbox.Outbox
 	desk     *desk
 	errands  *semaphore.Weighted
+	// rejections is set before the first published intent is read.
+	rejections atomic.Pointer[rejections]
 	// life ends when Run returns, which is a drain later than its context.
 	life context.Context
 	end  context.CancelFunc

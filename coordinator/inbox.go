@@ -32,6 +32,9 @@ func (c *Coordinator) openInbox(ctx context.Context) (jetstream.Consumer, error)
 	}
 	var consumer jetstream.Consumer
 	err = eventlog.Persist(ctx, c.logger, func(ctx context.Context) error {
+		if err := c.openRejections(ctx, js); err != nil {
+			return err
+		}
 		stream, err := eventlog.EnsureStream(ctx, js, jetstream.StreamConfig{
 			Name:        c.log.Name.IntentStream(),
 			Description: "Intents that have no outcome yet.",
@@ -50,7 +53,7 @@ func (c *Coordinator) openInbox(ctx context.Context) (jetstream.Consumer, error)
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("open stream %s: %w", c.log.Name.IntentStream(), err)
+		return nil, fmt.Errorf("open the streams of published intents: %w", err)
 	}
 	return consumer, nil
 }

@@ -28,7 +28,7 @@ func (c *Coordinator) enter(r *protocol.Request) {
 	c.errand(id, callers, statusTime, func(ctx context.Context) {
 		err := c.outbox.Check(r.Transaction.Publish, true)
 		// An id's first outcome beats every other check.
-		if err == nil || c.hasOutcome(ctx, r) {
+		if err == nil || c.lookUp(ctx, id).stored != nil {
 			submit()
 			return
 		}
@@ -38,9 +38,4 @@ func (c *Coordinator) enter(r *protocol.Request) {
 		}
 		c.send(&outcome, callers)
 	})
-}
-
-func (c *Coordinator) hasOutcome(ctx context.Context, r *protocol.Request) bool {
-	stored, _ := c.lookUp(ctx, r.Transaction.ID)
-	return stored != nil
 }

@@ -84,7 +84,7 @@ func Open(ctx context.Context, nc *nats.Conn, name events.Name) (*Log, error) {
 	config := &log.stream.CachedInfo().Config
 	id, err := strconv.ParseUint(config.Metadata[idKey], 16, 64)
 	if err != nil {
-		return nil, &UnsafeError{config.Name, foreign}
+		return nil, &UnsafeError{config.Name, Foreign}
 	}
 	log.ID = events.LogID(id)
 	return log, nil

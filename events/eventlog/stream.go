@@ -19,7 +19,8 @@ type UnsafeError struct{ Stream, Problem string }
 
 func (e *UnsafeError) Error() string { return "stream " + e.Stream + " " + e.Problem }
 
-const foreign = "was not made by Lockstep; choose another `name`, or delete the stream"
+// Foreign is the Problem of a stream that has the name of one of Lockstep's.
+const Foreign = "was not made by Lockstep; choose another `name`, or delete the stream"
 
 // EnsureStream makes a stream that never drops a message on its own, or checks
 // that the one of that name is such. It raises its replicas and size to those wanted.
@@ -34,7 +35,7 @@ func EnsureStream(ctx context.Context, js jetstream.JetStream, want jetstream.St
 	}
 	info := stream.CachedInfo()
 	if !slices.Equal(info.Config.Subjects, want.Subjects) {
-		return nil, &UnsafeError{want.Name, foreign}
+		return nil, &UnsafeError{want.Name, Foreign}
 	}
 	if err := checkSafe(&info.Config, want.Retention); err != nil {
 		return nil, err
