@@ -131,8 +131,8 @@ func (m *Machine) firstUnavailable(shards []string) *events.Error {
 			continue
 		}
 		message := fmt.Sprintf("shard %s is %s", shard, beat.Health)
-		// The detail of these two may be a server's error about anyone's rows.
-		if beat.Detail != "" && beat.Health != events.Down && beat.Health != events.Broken {
+		// The detail of a failure is its evidence, which the log is about to have.
+		if beat.Detail != "" && beat.Health != events.Broken {
 			message += ": " + beat.Detail
 		}
 		return &events.Error{Code: events.CodeUnavailable, Shard: shard, Message: message}

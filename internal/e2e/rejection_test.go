@@ -29,7 +29,7 @@ func TestAQueuedIntentsRejectionIsItsStatus(t *testing.T) {
 		require.Equal(t, lockstep.Unknown, b.status(id).State, "whoever sent a request has had its answer")
 		require.NotContains(t, b.request(nc, "lockstep.intents", intent), "error")
 		b.until("its status is known", func() bool {
-			return !strings.Contains(b.request(nc, "lockstep.status", fmt.Sprintf(`{"id": %q}`, id)), "unknown")
+			return !strings.Contains(b.request(nc, "lockstep.status", fmt.Sprintf(`{"id": %q}`, id)), `"unknown"`)
 		})
 	}
 

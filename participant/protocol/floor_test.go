@@ -16,7 +16,9 @@ func TestNoEarlyCommitBeforeTheFirstFloorIsLogged(t *testing.T) {
 		if floor := b.Effects().Append; logged {
 			b.log(self, floor...)
 		}
-		b.log(rival, &events.Group{Lane: events.MainLane, OnePhase: true, Transactions: []events.Transaction{{ID: "t", Home: "a"}}})
+		b.log(rival, &events.Group{
+			Lane: events.MainLane, OnePhase: true, Transactions: []events.Transaction{{ID: "t", Home: "a"}}, Asked: []string{"a"},
+		})
 		b.Done(b.now, b.Effects().Jobs[0], Result{Vote: &events.Vote{Wrote: true}})
 		effects := b.Effects()
 		assert.Equal(t, logged, len(effects.Offers) == 1)

@@ -59,8 +59,9 @@ func TestASessionHearsOfAnUndoConflict(t *testing.T) {
 	h := r.haltWith(plain, r.interact)
 	r.exec("a", "UPDATE t SET v = 99 WHERE id = 1")
 	h.fail()
-	assert.Regexp(t, `Error 1180.*now: \(id=1, v=99`, <-h.done)
-	assert.Equal(t, events.CodeUndoConflict, r.statusUntil(h.id, "v=99").Error.Code)
+	assert.Regexp(t, `Error 1180.*undo_conflict`, <-h.done)
+	assert.Contains(t, r.evidence("a"), "now: (id=1, v=99")
+	assert.Equal(t, events.CodeUndoConflict, r.statusUntil(h.id, "needs an operator").Error.Code)
 }
 
 func TestNoSessionSeesAnActiveCommit(t *testing.T) {

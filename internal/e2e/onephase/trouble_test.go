@@ -13,6 +13,7 @@ import (
 
 	"github.com/lockstep/lockstep"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/projector/repair"
 	"github.com/lockstep/lockstep/testenv"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 	"github.com/lockstep/lockstep/testenv/proxy"
@@ -30,6 +31,12 @@ func (r *rig) statusUntil(id, text string) (outcome lockstep.Outcome) {
 		return outcome.Error != nil && strings.Contains(outcome.Error.Message, text)
 	})
 	return outcome
+}
+
+func (r *rig) evidence(shard string) string {
+	state, err := repair.Current(r.ctx, r.log)
+	require.NoError(r.t, err)
+	return state.Shard(shard).Failure.Evidence
 }
 
 // seata 95, 3561
@@ -51,13 +58,16 @@ func TestAnOutsidersChangeIsNeverOverwritten(t *testing.T) {
 			r.exec("a", c.outsider)
 			theirs := r.contents()
 			h.fail()
-			require.ErrorContains(t, <-h.done, c.images)
+			told := <-h.done
+			require.ErrorContains(t, told, "undo_conflict")
+			assert.NotContains(t, told.Error(), "v=99", "that is another program's value")
+			assert.Contains(t, r.evidence("a"), c.images)
 			r.heal("b")
 
 			again := intent(c.statement)
 			again.ID = h.id
 			resent, _ := r.client.Submit(r.ctx, again)
-			for _, outcome := range []lockstep.Outcome{resent, r.statusUntil(h.id, c.images)} {
+			for _, outcome := range []lockstep.Outcome{resent, r.statusUntil(h.id, "needs an operator")} {
 				require.Equal(t, lockstep.Failed, outcome.State)
 				assert.Equal(t, events.CodeUndoConflict, outcome.Error.Code)
 			}
