@@ -77,24 +77,27 @@ func (s *Server) outcomes(ctx context.Context, clauses string) ([]events.Outcome
 
 // StoreCopies implements protocol.Shard.
 func (s *Server) StoreCopies(ctx context.Context, rows []*events.OutcomeRow) error {
-	sql := []byte("INSERT INTO " + events.TableOutcomes + " VALUES ")
-	for _, row := range rows {
-		sql = append(AppendOutcomeRow(sql, row), ',')
-	}
-	_, err := s.chore(ctx, string(sql[:len(sql)-1])+laterWins)
-	return err
+	return s.insertOutcomes(ctx, rows, laterWins)
 }
 
 // StorePage stores the rows of those ids that have none here.
 func (s *Server) StorePage(ctx context.Context, page *events.Page) error {
-	if len(page.Rows) == 0 {
+	rows := make([]*events.OutcomeRow, len(page.Rows))
+	for i := range rows {
+		rows[i] = &page.Rows[i]
+	}
+	return s.insertOutcomes(ctx, rows, " ON DUPLICATE KEY UPDATE id = id")
+}
+
+func (s *Server) insertOutcomes(ctx context.Context, rows []*events.OutcomeRow, onDuplicate string) error {
+	if len(rows) == 0 {
 		return nil
 	}
-	sql := []byte("INSERT IGNORE INTO " + events.TableOutcomes + " VALUES ")
-	for i := range page.Rows {
-		sql = append(AppendOutcomeRow(sql, &page.Rows[i]), ',')
+	sql := append(make([]byte, 0, 128*len(rows)), "INSERT INTO "+events.TableOutcomes+" VALUES "...)
+	for _, row := range rows {
+		sql = append(AppendOutcomeRow(sql, row), ',')
 	}
-	_, err := s.chore(ctx, string(sql[:len(sql)-1]))
+	_, err := s.chore(ctx, string(append(sql[:len(sql)-1], onDuplicate...)))
 	return err
 }
 
