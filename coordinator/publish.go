@@ -28,7 +28,7 @@ func (c *Coordinator) enter(r *protocol.Request) {
 	c.errand(id, callers, statusTime, func(ctx context.Context) {
 		err := c.outbox.Check(r.Transaction.Publish, true)
 		// An id's first outcome beats every other check.
-		if err == nil || c.lookUp(ctx, id).stored != nil {
+		if err == nil || c.hasOutcome(ctx, id) {
 			submit()
 			return
 		}
@@ -38,4 +38,9 @@ func (c *Coordinator) enter(r *protocol.Request) {
 		}
 		c.send(&outcome, callers)
 	})
+}
+
+func (c *Coordinator) hasOutcome(ctx context.Context, id string) bool {
+	stored, _ := c.lookUp(ctx, id)
+	return stored != nil
 }

@@ -35,7 +35,7 @@ func (c *Coordinator) RecordOf(ctx context.Context, id string) Record {
 	}
 	if open := c.openRecords(func(_ *projector.Group, m projector.Member) bool { return m.Transaction.ID == id }); len(open) > 0 {
 		record.Time, record.Shards = open[0].Time, open[0].Shards
-	} else if stored := c.lookUp(ctx, id).stored; stored != nil {
+	} else if stored, _ := c.lookUp(ctx, id); stored != nil {
 		record.Time, record.Shards = time.UnixMicro(stored.Clock), c.shardsOf(ctx, stored)
 	}
 	return record

@@ -1,8 +1,8 @@
 package coordinator
 
 import (
-	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	"github.com/lockstep/lockstep/coordinator/protocol"
@@ -33,21 +33,20 @@ func (c *Coordinator) outcomeOf(ctx context.Context, id string) events.Outcome {
 	if knew && before.State != events.StatePending {
 		return before
 	}
-	found := c.lookUp(ctx, id)
-	if found.stored != nil {
-		return c.settle(ctx, id, found.stored)
+	stored, silent := c.lookUp(ctx, id)
+	if stored != nil {
+		return c.settle(ctx, id, stored)
 	}
 	if after, knows := c.knows(id); knows {
 		return after
 	}
-	if knew {
+	switch {
+	case knew:
 		return before
+	case silent != nil:
+		return events.Outcome{ID: id, State: events.StatePending, Error: silent}
 	}
-	outcome := c.rejectionOf(ctx, id)
-	if found.silent == nil || found.vouched && outcome.State == events.StateRejected {
-		return outcome
-	}
-	return events.Outcome{ID: id, State: events.StatePending, Error: found.silent}
+	return c.rejectionOf(ctx, id)
 }
 
 func (c *Coordinator) knows(id string) (events.Outcome, bool) {
@@ -68,35 +67,30 @@ func (c *Coordinator) settle(ctx context.Context, id string, stored *events.Stor
 	}
 }
 
-// finding is what the shards say of an id.
-type finding struct {
-	// stored is its earliest row.
-	stored *events.Stored
-	// silent is why some shard could not say, and vouched that one of the id's keepers could.
-	silent  *events.Error
-	vouched bool
+// lookUp asks every shard, since an id may have no keeper yet. It gives the
+// id's earliest row, and why some shard could not say.
+func (c *Coordinator) lookUp(ctx context.Context, id string) (stored *events.Stored, silent *events.Error) {
+	shards := c.config.ShardNames()
+	rows, failures := make([]*events.Stored, len(shards)), make([]*events.Error, len(shards))
+	var asking sync.WaitGroup
+	for i, shard := range shards {
+		asking.Go(func() { rows[i], failures[i] = c.lookUpOn(ctx, shard, id) })
+	}
+	asking.Wait()
+	for i, row := range rows {
+		if row != nil && (stored == nil || row.Round.GTID < stored.Round.GTID) {
+			stored = row
+		}
+		if silent == nil {
+			silent = failures[i]
+		}
+	}
+	return stored, silent
 }
 
-// lookUp asks every shard, since an id may have no keeper yet.
-func (c *Coordinator) lookUp(ctx context.Context, id string) (found finding) {
+func (c *Coordinator) lookUpOn(ctx context.Context, shard, id string) (*events.Stored, *events.Error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTime)
 	defer cancel()
-	shards := c.config.ShardNames()
-	findings := make(chan finding, len(shards))
-	for _, shard := range shards {
-		go func() { findings <- c.lookUpOn(ctx, shard, id) }()
-	}
-	for range shards {
-		next := <-findings
-		if next.stored != nil && (found.stored == nil || next.stored.Round.GTID < found.stored.Round.GTID) {
-			found.stored = next.stored
-		}
-		found.silent, found.vouched = cmp.Or(found.silent, next.silent), found.vouched || next.vouched
-	}
-	return found
-}
-
-func (c *Coordinator) lookUpOn(ctx context.Context, shard, id string) finding {
 	var reply events.LookupReply
 	msg, err := c.conn.RequestWithContext(ctx, c.log.Name.Lookup(shard), []byte(id))
 	if err == nil {
@@ -105,7 +99,7 @@ func (c *Coordinator) lookUpOn(ctx context.Context, shard, id string) finding {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err != nil || reply.Epoch < c.machine.State().Shard(shard).Epoch {
-		return finding{silent: c.machine.Unanswered(shard)}
+		return nil, c.machine.Unanswered(shard)
 	}
-	return finding{stored: reply.Stored, vouched: c.machine.Keeps(shard, id)}
+	return reply.Stored, nil
 }

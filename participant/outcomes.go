@@ -67,7 +67,7 @@ func (t *tenure) page(data []byte) []byte {
 	if !holds {
 		return nil
 	}
-	page, err := t.server.Page(t.ctx, &request)
+	page, err := t.server.Page(t.ctx, &request, t.expiry())
 	if err != nil || t.awaitDecisions(t.ctx) != nil {
 		return nil
 	}
@@ -95,9 +95,10 @@ func (t *tenure) collect(job protocol.Job) (next string, err error) {
 	return page.Next, t.server.StorePage(t.ctx, &page)
 }
 
-func (t *tenure) prune() error {
-	return t.server.PruneOutcomes(t.ctx, time.Now().Add(-t.config.Retention.Outcomes))
-}
+// expiry is the time before which outcomes are forgotten.
+func (t *tenure) expiry() time.Time { return time.Now().Add(-t.config.Retention.Outcomes) }
+
+func (t *tenure) prune() error { return t.server.PruneOutcomes(t.ctx, t.expiry()) }
 
 func (t *tenure) pruneOutcomes() {
 	every(t.ctx, min(max(t.config.Retention.Outcomes/10, time.Second), 10*time.Second), func() {

@@ -81,6 +81,10 @@ func ReportOf(vote *events.Vote, intent int) *events.Report {
 	if vote == nil {
 		return nil
 	}
+	// Usually every intent has a report.
+	if uint(intent) < uint(len(vote.Reports)) && vote.Reports[intent].Intent == intent {
+		return &vote.Reports[intent]
+	}
 	i, found := slices.BinarySearchFunc(vote.Reports, intent, func(r events.Report, want int) int { return r.Intent - want })
 	if !found {
 		return nil

@@ -2,6 +2,7 @@ package projector
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/lockstep/lockstep/events"
 )
@@ -17,6 +18,12 @@ type claim struct {
 // add makes a group one of the open ones.
 func (s *State) add(g *Group) {
 	s.groups[g.GTID()] = g
+	if s.claims != nil {
+		s.claimIDs(g)
+	}
+}
+
+func (s *State) claimIDs(g *Group) {
 	claims := make([]claim, len(g.Spec.Transactions))
 	for i := range claims {
 		id := g.Spec.Transactions[i].ID
@@ -28,6 +35,9 @@ func (s *State) add(g *Group) {
 // remove takes back what add did.
 func (s *State) remove(g *Group) {
 	delete(s.groups, g.GTID())
+	if s.claims == nil {
+		return
+	}
 	for i := range g.Spec.Transactions {
 		id := g.Spec.Transactions[i].ID
 		if left := s.claims[id].without(g); left != nil {
@@ -51,6 +61,12 @@ func (c *claim) without(g *Group) *claim {
 
 // WithID yields each transaction of an open group that has the id, the latest first.
 func (s *State) WithID(id string) iter.Seq2[*Group, Member] {
+	if s.claims == nil {
+		s.claims = map[string]*claim{}
+		for _, g := range s.Groups() {
+			s.claimIDs(g)
+		}
+	}
 	return func(yield func(*Group, Member) bool) {
 		for c := s.claims[id]; c != nil; c = c.older {
 			if !yield(c.group, c.group.Member(c.intent)) {
@@ -84,6 +100,17 @@ func (s *State) Ended(id string) *events.Stored {
 func (s *State) Ring() (ring events.Ring) {
 	for _, shard := range s.Shards() {
 		ring = append(ring, shard.Name)
+	}
+	return ring
+}
+
+// Trusted gives a shard's ring, or nil if that lacks a shard which has brought
+// ids from a former log. No ring that leaves it out has those.
+func (s *State) Trusted(ring events.Ring) events.Ring {
+	for name, shard := range s.shards {
+		if shard.Rebound && !shard.Retired && !slices.Contains(ring, name) {
+			return nil
+		}
 	}
 	return ring
 }

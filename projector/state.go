@@ -21,7 +21,7 @@ type State struct {
 	writers events.Writers
 	shards  map[string]events.ShardState
 	groups  map[events.Position]*Group
-	// claims has the ids of the open groups.
+	// claims has the ids of the open groups, once a reader has asked for one.
 	claims map[string]*claim
 	// highest is the last group's id.
 	highest uint64
@@ -38,7 +38,6 @@ func Restore(origin *events.Origin) *State {
 		writers:      slices.Clone(origin.Writers),
 		shards:       map[string]events.ShardState{},
 		groups:       map[events.Position]*Group{},
-		claims:       map[string]*claim{},
 		restoring:    true,
 	}
 	for _, shard := range origin.Shards {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/participant/shard"
 	"github.com/lockstep/lockstep/projector/repair"
@@ -50,13 +49,11 @@ func rebind(a *app, cmd *cobra.Command, name string, act bool) error {
 	if err != nil {
 		return err
 	}
-	logged := state.Shard(name)
-	served := logged.Needs != 0
+	served := state.Shard(name).Needs != 0
 	options := shard.Options{Cluster: cfg.Name, Name: name, Log: log.ID, Config: cfg.Shards[name]}
 	remains, err := shard.Rebind(cmd.Context(), options, false)
 	if err == nil && remains != nil && act && !served {
-		// The log hears first, so that no other shard takes this one's ids to be free.
-		_, err = state.Append(cmd.Context(), &events.Takeover{Shard: name, Replaces: logged.Epoch, Rebound: true})
+		err = state.ExpectFormerIDs(cmd.Context(), cfg.ShardNames())
 		if err == nil {
 			_, err = shard.Rebind(cmd.Context(), options, true)
 		}

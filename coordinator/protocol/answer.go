@@ -30,7 +30,7 @@ func (m *Machine) answer(e *entry, a Answer) {
 }
 
 func (m *Machine) answerStored(e *entry, stored *events.Stored) {
-	a := Answer{Outcome: projector.StoredOutcome(&e.Transaction, stored), Private: e.Interactive}
+	a := Answer{Outcome: projector.StoredOutcome(&e.Transaction, stored), Private: e.Interactive, Unapplied: !m.settled(stored)}
 	if a.Outcome.State == events.StateCommitted {
 		a.Earlier = stored
 	}

@@ -171,7 +171,8 @@ func (m *Machine) dismiss(f *flight) (again []*entry) {
 			again = append(again, e)
 		case member.Stored == nil:
 			m.answer(e, Answer{Outcome: outcome})
-		case m.settled(member.Stored):
+		// An interactive transaction that finds another's outcome is rolled back, and need not wait for that.
+		case m.settled(member.Stored), e.Interactive && member.Stored.Digest != e.Transaction.Digest:
 			m.answerStored(e, member.Stored)
 		default:
 			e.stored = member.Stored

@@ -15,7 +15,11 @@ type survey struct {
 }
 
 func (m *Machine) survey() *survey {
-	return &survey{machine: m, shards: m.state.Shards(), serving: map[string]bool{}}
+	shards := m.state.Shards()
+	for i := range shards {
+		shards[i].Ring = m.state.Trusted(shards[i].Ring)
+	}
+	return &survey{machine: m, shards: shards, serving: map[string]bool{}}
 }
 
 func (s *survey) serves(shard string) bool {

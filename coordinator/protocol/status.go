@@ -71,6 +71,3 @@ func (m *Machine) Unanswered(shard string) *events.Error {
 	}
 	return &events.Error{Code: events.CodeUnavailable, Shard: shard, Message: "shard " + shard + " did not answer"}
 }
-
-// Keeps reports whether a shard would know of an id's outcome, wherever that was reached.
-func (m *Machine) Keeps(shard, id string) bool { return m.state.Shard(shard).Ring.Keeps(shard, id) }

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"slices"
+	"time"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/projector"
@@ -34,16 +35,25 @@ import (
 // idCheck is what a run has learnt of its ids.
 type idCheck struct {
 	checked bool
+	// unknown has the ids that wait to be looked up in the table.
+	unknown []string
 	// taken has a report for each intent whose id is not free.
 	taken []events.Report
 	// onlyAsked says that the shard has no other part in the group, and so no transaction.
 	onlyAsked bool
 }
 
+// lookups is the one LookUp job that may be under way. It serves all the runs
+// that were waiting, so that a wave of commits takes one connection.
+type lookups struct {
+	runs     []*run
+	failedAt time.Time
+}
+
 // checkIDs looks in memory for the ids that this shard answers for, and has the rest looked up.
 func (m *Machine) checkIDs(r *run) {
 	r.checked = true
-	var unknown []string
+	ring := m.state.Trusted(m.floor.Ring)
 	for member := range r.attempt.Members() {
 		txn := member.Transaction
 		home := txn.Home == m.config.Shard
@@ -54,15 +64,14 @@ func (m *Machine) checkIDs(r *run) {
 		switch {
 		case stored != nil:
 			r.taken = append(r.taken, events.Report{Intent: member.Intent, Stored: stored})
-		case m.state.Contested(txn.ID, r.attempt.Round.GTID), !m.vouches(r, txn):
+		case m.state.Contested(txn.ID, r.attempt.Round.GTID), !m.vouches(r, ring, txn):
 			r.taken = append(r.taken, events.Report{Intent: member.Intent, Contested: true})
 		case !home:
-			unknown = append(unknown, txn.ID)
+			r.unknown = append(r.unknown, txn.ID)
 		}
 	}
-	if len(unknown) > 0 {
+	if len(r.unknown) > 0 {
 		r.job, r.jobAt = LookUp, m.now
-		m.start(Job{Kind: LookUp, Attempt: r.attempt, IDs: unknown})
 	} else if r.onlyAsked {
 		m.takeVote(r, &events.Vote{Suspect: events.NoSuspect})
 	}
@@ -82,17 +91,43 @@ func (m *Machine) Remembers(id string) *events.Stored {
 
 // vouches reports whether the shards that were asked would know of the id, as
 // far as this one can tell. The coordinator chose them by an older state.
-func (m *Machine) vouches(r *run, txn *events.Transaction) bool {
+func (m *Machine) vouches(r *run, ring events.Ring, txn *events.Transaction) bool {
 	switch txn.Keeper {
 	case m.config.Shard:
-		return m.floor.Ring.Keeps(m.config.Shard, txn.ID)
+		return ring.Keeps(m.config.Shard, txn.ID)
 	case "":
 		return m.state.Ring().Within(r.attempt.Spec.Asked)
 	}
 	return true
 }
 
-func (m *Machine) lookedUp(r *run, result Result) {
+func (m *Machine) lookUp() {
+	if m.lookups.runs != nil {
+		return
+	}
+	var ids []string
+	for _, r := range m.runs {
+		if r.job == LookUp && len(ids) < copyBatch {
+			ids, m.lookups.runs = append(ids, r.unknown...), append(m.lookups.runs, r)
+		}
+	}
+	if ids != nil {
+		m.start(Job{Kind: LookUp, IDs: ids})
+	}
+}
+
+func (m *Machine) lookedUp(result Result) {
+	for _, r := range m.lookups.runs {
+		m.takeFound(r, result)
+	}
+	m.lookups.runs = nil
+	if result.Err != nil {
+		m.lookups.failedAt = m.now
+	}
+}
+
+func (m *Machine) takeFound(r *run, result Result) {
+	r.job = 0
 	for member := range r.attempt.Members() {
 		stored := result.Found[member.Transaction.ID]
 		if stored != nil && member.Ends() {

@@ -63,6 +63,7 @@ type Machine struct {
 	raising bool
 	raiseAt time.Time
 
+	lookups    lookups
 	copies     copies
 	collection collection
 	// shardsChanged says that the shard's ring may no longer be the one to have.
@@ -121,11 +122,13 @@ func (m *Machine) Done(now time.Time, job Job, result Result) {
 	case job.Tenure != m.tenure:
 	case job.Kind == RaiseFloor:
 		m.floorRaised(job, result.Err)
+	case job.Kind == LookUp:
+		m.lookedUp(result)
 	case job.Kind == StoreCopies:
 		m.copiesStored(result.Err)
 	case job.Kind == Collect:
 		m.collected(result)
-	case result.Err != nil && job.Kind.Vital():
+	case result.Err != nil:
 		m.lose(result.Err)
 	case job.Kind == Connect:
 		m.connected()
@@ -191,6 +194,7 @@ func (m *Machine) Effects() Effects {
 		m.lose(errBehind)
 	case m.phase == serving:
 		m.advance()
+		m.lookUp()
 		m.storeCopies()
 		m.collect()
 		m.mark()

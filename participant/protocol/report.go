@@ -40,6 +40,9 @@ func (m *Machine) health() (events.Health, string) {
 		return events.Down, m.trouble
 	case slices.ContainsFunc(m.runs, m.stalled):
 		return events.Stalled, "the server is slow to end a transaction"
+	case m.now.Sub(m.lookups.failedAt) < stallAfter:
+		// Coordinators then turn to each id's other keeper.
+		return events.Stalled, "the server has failed to look ids up"
 	}
 	return events.Serving, ""
 }

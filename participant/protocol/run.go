@@ -153,8 +153,6 @@ func (m *Machine) runDone(job Job, result Result) {
 	r := m.runs[i]
 	r.job = 0
 	switch job.Kind {
-	case LookUp:
-		m.lookedUp(r, result)
 	case Execute:
 		m.takeVote(r, result.Vote)
 		if r.lockedAt = result.LockedAt; r.lockedAt == 0 || r.slowSeal {

@@ -11,7 +11,7 @@ import (
 
 func TestAnAbortedRunInASharedLaneIsCancelledOnce(t *testing.T) {
 	attempt := projector.Attempt{Spec: &events.Group{Lane: events.MainLane}}
-	m := &Machine{runs: []*run{{attempt: attempt, begun: true, job: Execute, aborted: true}}}
+	m := &Machine{runs: []*run{{idCheck: idCheck{checked: true}, attempt: attempt, begun: true, job: Execute, aborted: true}}}
 	m.advance()
 	m.advance()
 	require.Equal(t, []Job{{Kind: Cancel, Attempt: attempt}}, m.out.Jobs)

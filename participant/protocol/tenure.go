@@ -130,5 +130,5 @@ func (m *Machine) drop() {
 	m.tenure++
 	m.phase, m.runs, m.waits, m.raising, m.beatAt = standby, nil, nil, false, time.Time{}
 	m.views, m.asks, m.marks = nil, nil, marks{}
-	m.copies, m.collection = copies{}, collection{}
+	m.lookups, m.copies, m.collection = lookups{}, copies{}, collection{}
 }

@@ -40,12 +40,12 @@ func (s *Server) Lookup(ctx context.Context, ids ...string) (map[string]*events.
 	return found, err
 }
 
-// Page gives another shard its share of the next outcome rows.
-func (s *Server) Page(ctx context.Context, request *events.PageRequest) (*events.Page, error) {
+// Page gives another shard its share of the next outcome rows, but for those from before a time.
+func (s *Server) Page(ctx context.Context, request *events.PageRequest, expiry time.Time) (*events.Page, error) {
 	rows, err := s.outcomes(ctx, fmt.Sprintf(" WHERE id > %s ORDER BY id LIMIT %d", quote(request.After), pageRows))
 	page, size := new(events.Page), 0
 	for i, row := range rows {
-		if request.Ring.Keeps(request.Keeper, row.ID) {
+		if row.Clock >= expiry.UnixMicro() && request.Ring.Keeps(request.Keeper, row.ID) {
 			page.Rows = append(page.Rows, row)
 			size += len(events.Encode(&row))
 		}

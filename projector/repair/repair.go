@@ -112,6 +112,21 @@ func Retire(ctx context.Context, log *eventlog.Log, leaver Leaver, note events.N
 	return err
 }
 
+// ExpectFormerIDs tells a new log that those of the shards that have yet to serve
+// it may bring outcomes. No id counts as free until they have all been heard.
+func (c *Cursor) ExpectFormerIDs(ctx context.Context, shards []string) error {
+	for _, name := range shards {
+		shard := c.Shard(name)
+		if shard.Needs != 0 || shard.Rebound {
+			continue
+		}
+		if _, err := c.Append(ctx, &events.Takeover{Shard: name, Replaces: shard.Epoch, Rebound: true}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func known(s *projector.State, shard string) error {
 	if s.Shard(shard).Epoch == 0 {
 		return refuse("no participant has ever served a shard %q", shard)

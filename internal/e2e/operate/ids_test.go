@@ -16,6 +16,10 @@ import (
 // manyIDs takes several pages to collect.
 const manyIDs = 4500
 
+func jot(shard string) lockstep.Statement {
+	return lockstep.SQL(shard, "INSERT INTO note (body) VALUES ('x')")
+}
+
 // sendAll sends a statement under many ids, and counts the outcomes by their state.
 func (r *rig) sendAll(statement lockstep.Statement) map[events.State]int {
 	calls := make([]*lockstep.Call, manyIDs)
@@ -32,7 +36,7 @@ func (r *rig) sendAll(statement lockstep.Statement) map[events.State]int {
 
 func (r *rig) requireAllUsed(shard string) {
 	r.t.Helper()
-	require.Equal(r.t, map[events.State]int{lockstep.Rejected: manyIDs}, r.sendAll(add(shard, 1, 1)))
+	require.Equal(r.t, map[events.State]int{lockstep.Rejected: manyIDs}, r.sendAll(jot(shard)))
 }
 
 func (r *rig) awaitRings() {
@@ -51,7 +55,7 @@ func TestIDsOutliveAllTheShardsThatHadThem(t *testing.T) {
 	delete(r.Config.Shards, "d")
 	require.NoError(t, r.Serve(r.ctx))
 	r.connect()
-	require.Equal(t, map[events.State]int{lockstep.Committed: manyIDs}, r.sendAll(add("a", 0, 1)))
+	require.Equal(t, map[events.State]int{lockstep.Committed: manyIDs}, r.sendAll(jot("a")))
 
 	r.restart(func() { r.Config.Shards["c"], r.Config.Shards["d"] = c, d })
 	r.requireAllUsed("c")
@@ -73,18 +77,29 @@ func TestIDsOutliveAllTheShardsThatHadThem(t *testing.T) {
 func TestIDsHoldOnAllShardsUnderANewLog(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testenv.Options{Shards: []testenv.Shard{shared(t, "a", true), shared(t, "b", false), shared(t, "c", true)}})
-	r.sendAll(add("a", 0, 1))
+	r.sendAll(jot("a"))
 	require.NoError(t, r.Stop())
 	for _, shard := range []string{"b", "c"} {
 		r.exec(shard, "DELETE FROM "+events.TableOutcomes) // as if the copies had gone with the log
 	}
 	require.NoError(t, os.RemoveAll(r.Config.NATS.Store))
 	require.ErrorContains(t, r.Serve(r.ctx), "belongs to log")
-	for _, shard := range r.Config.ShardNames() {
-		r.lockstep(0, "rebind", "--shard", shard, "--accept-loss")
-	}
-	require.NoError(t, r.Serve(r.ctx))
+
+	// Shard b serves before the one that has the ids is bound.
+	r.lockstep(0, "rebind", "--shard", "b", "--accept-loss")
+	require.NoError(t, r.Run(testenv.Roles{Server: true, Coordinator: true, Shards: []string{"b"}}).WaitReady(r.ctx))
 	r.connect()
+	early := r.client.Start(r.ctx, lockstep.NewIntent(name("id", 0), add("b", 1, 1)))
+	r.until("the intent waits for shard a", func() bool {
+		outcome, err := r.client.Status(r.ctx, name("id", 0))
+		return err == nil && outcome.State == lockstep.Pending && outcome.Error.Shard == "a"
+	})
+	for _, shard := range []string{"a", "c"} {
+		r.lockstep(0, "rebind", "--shard", shard, "--accept-loss")
+		r.Run(testenv.Roles{Shards: []string{shard}})
+	}
+	_, err := early.Wait()
+	require.ErrorContains(t, err, "id_reused")
 	r.requireAllUsed("b")
 	r.awaitRings()
 	r.requireAllUsed("c")
