@@ -16,7 +16,7 @@ import (
 	"github.com/lockstep/lockstep/testenv/child"
 )
 
-const natsCLI = "github.com/nats-io/natscli/nats@v0.5.0"
+const natsCLI = "github.com/nats-io/natscli/nats@v0.5.1"
 
 // shell prepares a command line, with more variables in its environment.
 func shell(t *testing.T, dir, line string, env ...string) *exec.Cmd {

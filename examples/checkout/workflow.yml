@@ -10,7 +10,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-go@v6
         with:
-          go-version: stable
+          go-version: "1.27"
       - run: go install github.com/lockstep/lockstep/cmd/lockstep@latest
       - run: >-
           lockstep dev --shard orders=orders.sql --shard stock=stock.sql --shard ledger=ledger.sql

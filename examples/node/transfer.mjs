@@ -1,4 +1,4 @@
-// Moves 30 from an account on shard a to one on shard b. Try it, in this folder, with:
+// Moves 30 from an account on shard a to one on shard b. Try it, in this folder, with Node.js 26 or later:
 //
 //   npm install && lockstep dev -- node transfer.mjs
 import { setTimeout as sleep } from "node:timers/promises";
