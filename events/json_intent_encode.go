@@ -9,6 +9,10 @@ import (
 
 // EncodeIntent writes an intent as JSON. It fails, with an *Error, if the
 // intent has a bad id, is too large, or holds something that JSON would alter.
+//
+// It appends the text itself because json.Marshal would respace the data of a
+// publication, which must arrive as it was written, and takes nearly three
+// times as long. BenchmarkJSON compares the two.
 func EncodeIntent(in *Intent) ([]byte, error) {
 	size, refused := in.checkEncodable()
 	if refused != nil {

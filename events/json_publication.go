@@ -1,10 +1,9 @@
 package events
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
-
-	"encoding/json/jsontext"
 )
 
 func (r *jsonReader) appendPublication(in *Intent) error {

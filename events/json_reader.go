@@ -2,17 +2,16 @@ package events
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
 	"strconv"
 	"sync"
-
-	"encoding/json/jsontext"
 )
 
-// jsonReader walks one message token by token. That is faster than reflection,
-// stops at the first fault, and lets each fault be named in the user's terms.
+// jsonReader walks a request token by token. json.Unmarshal would name faults in Go's terms and not the user's, and
+// would build every statement of an intent before their number could be refused. BenchmarkJSON compares the two.
 type jsonReader struct {
 	dec   jsontext.Decoder
 	input bytes.Buffer

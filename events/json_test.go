@@ -2,7 +2,9 @@ package events_test
 
 import (
 	"bytes"
-	"encoding/json"
+	jsonv1 "encoding/json"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"math"
 	"strings"
 	"testing"
@@ -176,7 +178,7 @@ func TestOutcomeJSON(t *testing.T) {
 		},
 	} {
 		require.Equal(t, text, string(events.EncodeOutcome(&outcome)))
-		standard, err := json.Marshal(outcome)
+		standard, err := jsonv1.Marshal(outcome) // as a user's program may
 		require.NoError(t, err)
 		require.Equal(t, text, string(standard))
 
@@ -185,7 +187,7 @@ func TestOutcomeJSON(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, outcome, decoded)
 		var viaStandard events.Outcome
-		require.NoError(t, json.Unmarshal(extended, &viaStandard))
+		require.NoError(t, jsonv1.Unmarshal(extended, &viaStandard))
 		require.Equal(t, outcome, viaStandard)
 	}
 	_, err := events.DecodeOutcome([]byte(`{"stream":"s","seq":1}`))
@@ -242,7 +244,7 @@ func FuzzDecodeIntent(f *testing.F) {
 			require.Less(t, len(refused.Message), 4096)
 			return
 		}
-		require.True(t, json.Valid(data))
+		require.True(t, jsontext.Value(data).IsValid())
 		in.NotAfter = time.Time{} // its zone is not kept
 		encoded, err := events.EncodeIntent(&in)
 		require.NoError(t, err)
@@ -258,10 +260,12 @@ func BenchmarkJSON(b *testing.B) {
 	outcome := events.Outcome{ID: in.ID, State: events.StateCommitted, Results: []events.Result{{RowsAffected: 1}, {RowsAffected: 1}}}
 	outcomeJSON := events.EncodeOutcome(&outcome)
 	for name, run := range map[string]func(){
-		"DecodeIntent":  func() { _, _ = events.DecodeIntent(intentJSON) },
-		"EncodeIntent":  func() { _, _ = events.EncodeIntent(&in) },
-		"DecodeOutcome": func() { _, _ = events.DecodeOutcome(outcomeJSON) },
-		"EncodeOutcome": func() { events.EncodeOutcome(&outcome) },
+		"DecodeIntent":          func() { _, _ = events.DecodeIntent(intentJSON) },
+		"EncodeIntent":          func() { _, _ = events.EncodeIntent(&in) },
+		"DecodeIntentByLibrary": func() { _ = json.Unmarshal(intentJSON, new(events.Intent), json.RejectUnknownMembers(true)) },
+		"EncodeIntentByLibrary": func() { _, _ = json.Marshal(&in) },
+		"DecodeOutcome":         func() { _, _ = events.DecodeOutcome(outcomeJSON) },
+		"EncodeOutcome":         func() { events.EncodeOutcome(&outcome) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()

@@ -2,13 +2,12 @@ package events
 
 import (
 	"encoding/base64"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"unicode/utf8"
-
-	"encoding/json/jsontext"
 )
 
 var errValueShape = errors.New(`a value must be null, a boolean, a number, a string or {"base64": "…"}, or as an argument {"insert_id": N}; send a JSON document as a string`)
