@@ -2,7 +2,7 @@ package main
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/jsonout"
 )
 
 func commands(a *app) []*cobra.Command {
@@ -84,9 +85,7 @@ func printReport(cmd *cobra.Command, report interface{ WriteText(io.Writer) erro
 	if !asJSON {
 		return report.WriteText(cmd.OutOrStdout())
 	}
-	encoder := json.NewEncoder(cmd.OutOrStdout())
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(report)
+	return jsonout.Write(cmd.OutOrStdout(), report, jsontext.WithIndent("  "))
 }
 
 // jsonFlag adds --json to a command that reports.

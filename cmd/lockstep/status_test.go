@@ -3,7 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"io"
 	"net/http"
 	"os"
@@ -44,7 +44,7 @@ func TestSeeingACluster(t *testing.T) {
 
 	require.Regexp(t, `is healthy\s+SHARD.*\s+a +127\.0\.0\.1:\d+ +\d+\.\d+ +serving`, run(exitOK, "status"))
 	require.Regexp(t, `(?s)both +committed.*INSERT INTO note.*prepared +b.*decision +round 0: commit`, run(exitOK, "status", "both"))
-	require.True(t, json.Valid([]byte(run(exitOK, "status", "both", "--json"))))
+	require.True(t, jsontext.Value(run(exitOK, "status", "both", "--json")).IsValid())
 	require.Contains(t, run(exitNo, "status", "twice"), "Duplicate entry")
 	require.Contains(t, run(exitUnknown, "status", "never"), "unknown")
 	require.Contains(t, run(exitUnknown, "status", "no.id"), "is no id")

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lockstep/lockstep/internal/jsonout"
 	"github.com/lockstep/lockstep/testenv/child"
 	"github.com/lockstep/lockstep/testenv/stress"
 )
@@ -86,7 +86,7 @@ func runStress(cmd *cobra.Command, opts stress.Options, asJSON bool) error {
 	}
 	write := report.WriteText
 	if asJSON {
-		write = func(w io.Writer) error { return json.NewEncoder(w).Encode(report) }
+		write = func(w io.Writer) error { return jsonout.Write(w, report) }
 	}
 	if err := write(cmd.OutOrStdout()); err != nil || report.Verdict.ExitCode() == exitOK {
 		return err

@@ -3,13 +3,13 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
 	"time"
 
-	"encoding/json/jsontext"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/lockstep/lockstep"

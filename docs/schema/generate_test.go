@@ -2,7 +2,7 @@
 package schema
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -17,6 +17,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/jsonout"
 )
 
 type object = map[string]any
@@ -36,7 +37,7 @@ type dialect struct {
 func (d dialect) generate(t *testing.T) []byte {
 	schema := d.describe(t, d.root)
 	schema["$schema"], schema["title"] = "https://json-schema.org/draft/2020-12/schema", d.title
-	text, err := json.MarshalIndent(schema, "", "  ")
+	text, err := jsonout.Marshal(schema, jsontext.WithIndent("  "))
 	require.NoError(t, err)
 	return append(text, '\n')
 }
@@ -85,7 +86,7 @@ func (d dialect) describeFields(t *testing.T, of reflect.Type) object {
 }
 
 // constants gives the values that package events declares for a string type.
-func constants(t *testing.T, typeName string) (values []json.RawMessage) {
+func constants(t *testing.T, typeName string) (values []jsontext.Value) {
 	paths, err := filepath.Glob("../../events/*.go")
 	require.NoError(t, err)
 	for _, path := range paths {
@@ -95,7 +96,7 @@ func constants(t *testing.T, typeName string) (values []json.RawMessage) {
 			if spec, ok := node.(*ast.ValueSpec); ok && len(spec.Values) == 1 {
 				name, _ := spec.Type.(*ast.Ident)
 				if value, ok := spec.Values[0].(*ast.BasicLit); ok && name != nil && name.Name == typeName {
-					values = append(values, json.RawMessage(value.Value))
+					values = append(values, jsontext.Value(value.Value))
 				}
 			}
 		}

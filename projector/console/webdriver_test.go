@@ -4,7 +4,7 @@ package console_test
 
 import (
 	"bytes"
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"net"
@@ -53,7 +53,7 @@ func newBrowser(t *testing.T, addr string) *browser {
 func (b *browser) try(method, path string, body object, into any) error {
 	var data bytes.Buffer
 	if body != nil {
-		require.NoError(b.t, json.NewEncoder(&data).Encode(body))
+		require.NoError(b.t, json.MarshalWrite(&data, body))
 	}
 	request, err := http.NewRequest(method, b.url+path, &data)
 	require.NoError(b.t, err)
@@ -66,7 +66,7 @@ func (b *browser) try(method, path string, body object, into any) error {
 		text, _ := io.ReadAll(response.Body)
 		return fmt.Errorf("%s: %.300s", path, text)
 	}
-	return json.NewDecoder(response.Body).Decode(&struct{ Value any }{into})
+	return json.UnmarshalRead(response.Body, &struct{ Value any }{into}, json.MatchCaseInsensitiveNames(true))
 }
 
 func (b *browser) do(path string, body object, into any) {

@@ -1,7 +1,7 @@
 package readable
 
 import (
-	"encoding/json"
+	"encoding/json/jsontext"
 	"strings"
 	"testing"
 	"unicode"
@@ -46,7 +46,7 @@ func TestValuesAreHiddenUnlessAskedForAndNeverActOnATerminal(t *testing.T) {
 			require.NoError(t, err)
 			line, err := entry.JSON()
 			require.NoError(t, err)
-			require.True(t, json.Valid([]byte(line)), line)
+			require.True(t, jsontext.Value(line).IsValid(), line)
 			for _, shown := range []string{text, line} {
 				require.Equal(t, bool(values), strings.Contains(shown, "secret"), shown)
 				require.False(t, strings.ContainsFunc(shown, func(r rune) bool { return !unicode.IsPrint(r) }), shown)

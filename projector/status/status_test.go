@@ -2,7 +2,6 @@ package status_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"syscall"
@@ -12,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/jsonout"
 	"github.com/lockstep/lockstep/projector/internal/logtest"
 	"github.com/lockstep/lockstep/projector/readable"
 	"github.com/lockstep/lockstep/projector/status"
@@ -68,7 +68,7 @@ func TestAReportSaysWhatIsStuckAndWhy(t *testing.T) {
 
 	r = report(t, l, time.Hour, false)
 	require.Equal(t, []int{2, 1}, []int{r.Unresolved.Count, r.Unresolved.Matching})
-	shown, err := json.Marshal([]any{r, transaction(t, l, "t1", false)})
+	shown, err := jsonout.Marshal([]any{r, transaction(t, l, "t1", false)})
 	require.NoError(t, err)
 	require.NotContains(t, string(shown), "secret")
 }

@@ -3,7 +3,7 @@ package child
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -180,13 +180,26 @@ func (n *NATS) WaitHealthy(ctx context.Context) error {
 
 // Leads reports whether the node takes itself for the leader of the cluster, and of a stream.
 func (n *Node) Leads(ctx context.Context, stream string) (cluster, ofStream bool) {
-	var info server.JSInfo
-	if _, body := n.get(ctx, "/jsz?streams=true"); json.Unmarshal(body, &info) != nil || info.Meta == nil {
+	type group struct {
+		Leader string `json:"leader"`
+	}
+	var info struct {
+		Meta     group `json:"meta_cluster"`
+		Accounts []struct {
+			Streams []struct {
+				Name    string `json:"name"`
+				Cluster group  `json:"cluster"`
+			} `json:"stream_detail"`
+		} `json:"account_details"`
+	}
+	_, body := n.get(ctx, "/jsz?streams=true")
+	err := json.Unmarshal(body, &info)
+	if err != nil {
 		return false, false
 	}
-	for _, account := range info.AccountDetails {
+	for _, account := range info.Accounts {
 		for _, s := range account.Streams {
-			ofStream = ofStream || s.Name == stream && s.Cluster != nil && s.Cluster.Leader == n.Name
+			ofStream = ofStream || s.Name == stream && s.Cluster.Leader == n.Name
 		}
 	}
 	return info.Meta.Leader == n.Name, ofStream

@@ -1,7 +1,7 @@
 package stress
 
 import (
-	"encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"math/rand/v2"
