@@ -13,6 +13,7 @@ import (
 
 	"github.com/lockstep/lockstep"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/leak"
 	"github.com/lockstep/lockstep/testenv"
 )
 
@@ -34,7 +35,7 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	natsURL, password, client = nc.ConnectedAddr(), cluster.Config.Users[testenv.AppUser].Password, lockstep.New(nc)
-	status := m.Run()
+	status := leak.Check(m).Run()
 	if err := cluster.Close(); err != nil {
 		log.Fatal(err)
 	}

@@ -10,11 +10,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep"
+	"github.com/lockstep/lockstep/internal/leak"
 	"github.com/lockstep/lockstep/testenv"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 )
 
-func TestMain(m *testing.M) { mysqld.Main(m) }
+func TestMain(m *testing.M) { mysqld.Main(leak.Check(m)) }
 
 // patience only keeps a test that hangs from hanging for ever.
 const patience = 60 * time.Second

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/leak"
 	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/shard"
 	"github.com/lockstep/lockstep/testenv/mysqld"
@@ -22,7 +23,7 @@ var (
 	binlogMB    = flag.Int("binlog-mb", 64, "the size of the benchmark's large binlog")
 )
 
-func TestMain(m *testing.M) { mysqld.Main(m) }
+func TestMain(m *testing.M) { mysqld.Main(leak.Check(m)) }
 
 // rig is a shard with a table t, on a server of its own.
 type rig struct {

@@ -17,6 +17,7 @@ import (
 	"github.com/lockstep/lockstep"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/leak"
 	"github.com/lockstep/lockstep/projector/repair"
 	"github.com/lockstep/lockstep/testenv"
 	"github.com/lockstep/lockstep/testenv/mysqld"
@@ -50,7 +51,7 @@ func trade(t *testing.T, client *lockstep.Client) {
 	})
 }
 
-func TestMain(m *testing.M) { mysqld.Main(m) }
+func TestMain(m *testing.M) { mysqld.Main(leak.Check(m)) }
 
 func TestInABrowser(t *testing.T) {
 	ctx := t.Context()

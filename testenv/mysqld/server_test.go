@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/internal/leak"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 )
 
@@ -20,7 +21,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv(parentVariable) != "" {
 		log.Fatal(beParent())
 	}
-	mysqld.Main(m)
+	mysqld.Main(leak.Check(m))
 }
 
 func open(t *testing.T, dsn string) *sql.DB {

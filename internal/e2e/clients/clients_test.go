@@ -12,11 +12,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/internal/leak"
 	"github.com/lockstep/lockstep/testenv"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 )
 
-func TestMain(m *testing.M) { mysqld.Main(m) }
+func TestMain(m *testing.M) { mysqld.Main(leak.Check(m)) }
 
 const bank = `CREATE TABLE account (id INT PRIMARY KEY, balance BIGINT NOT NULL); INSERT INTO account VALUES (1, 100);
 CREATE TABLE note (id INT AUTO_INCREMENT PRIMARY KEY, body TEXT, data BLOB, at DATETIME(6), amount DECIMAL(10,2));`
@@ -101,7 +102,7 @@ func TestPyMySQL(t *testing.T) {
 
 func TestNodeMySQL2(t *testing.T) {
 	need(t, "npm", "nodejs")
-	dir, err := mysqld.InstallNode(t.Context(), "clients-mysql2-3.26.1", "mysql2@3.26.1")
+	dir, err := mysqld.InstallNode(t.Context(), "clients-mysql2-3.27.0", "mysql2@3.27.0")
 	require.NoError(t, err)
 	s := newSite(t)
 	s.run([]string{"NODE_PATH=" + filepath.Join(dir, "node_modules")}, "node", "testdata/transfer.cjs")

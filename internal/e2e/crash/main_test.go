@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lockstep/lockstep/internal/leak"
 	"github.com/lockstep/lockstep/testenv/child"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 )
@@ -20,10 +21,13 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	if err := withServers(func() { m.Run() }); err != nil {
+	var status int
+	err := withServers(func() { status = leak.Check(m).Run() })
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+		status = 1
 	}
+	os.Exit(status)
 }
 
 func withServers(run func()) error {

@@ -12,11 +12,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep"
+	"github.com/lockstep/lockstep/internal/leak"
 	"github.com/lockstep/lockstep/testenv"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 )
 
-func TestMain(m *testing.M) { mysqld.Main(m) }
+func TestMain(m *testing.M) { mysqld.Main(leak.Check(m)) }
 
 func patiently(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

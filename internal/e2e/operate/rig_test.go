@@ -17,6 +17,7 @@ import (
 	"github.com/lockstep/lockstep/binlogcheck"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/leak"
 	"github.com/lockstep/lockstep/projector/repair"
 	"github.com/lockstep/lockstep/testenv"
 	"github.com/lockstep/lockstep/testenv/child"
@@ -49,7 +50,7 @@ func (s suite) Run() int {
 	return s.M.Run()
 }
 
-func TestMain(m *testing.M) { mysqld.Main(suite{m}) }
+func TestMain(m *testing.M) { mysqld.Main(leak.Check(suite{m})) }
 
 type rig struct {
 	*testenv.Cluster

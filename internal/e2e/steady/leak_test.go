@@ -1,0 +1,10 @@
+package steady
+
+import (
+	"os"
+	"testing"
+
+	"github.com/lockstep/lockstep/internal/leak"
+)
+
+func TestMain(m *testing.M) { os.Exit(leak.Check(m).Run()) }

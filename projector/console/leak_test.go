@@ -1,0 +1,12 @@
+//go:build !browser
+
+package console_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/lockstep/lockstep/internal/leak"
+)
+
+func TestMain(m *testing.M) { os.Exit(leak.Check(m).Run()) }
