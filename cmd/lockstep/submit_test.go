@@ -148,6 +148,7 @@ func TestSubmitAnswersASlowPipeAndStopsOnASignal(t *testing.T) {
 		return stateInSQL(in)
 	})
 	stdin, feed := io.Pipe()
+	defer feed.Close() // nothing else ends the read of a quiet pipe
 	printed, stdout := io.Pipe()
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
