@@ -20,10 +20,11 @@ import (
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/bus"
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/leak"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 )
 
-func TestMain(m *testing.M) { mysqld.Main(m) }
+func TestMain(m *testing.M) { mysqld.Main(leak.Check(m)) }
 
 const bank = `CREATE TABLE account (id INT PRIMARY KEY, balance BIGINT NOT NULL);
 INSERT INTO account VALUES (1, 100), (2, 100), (3, 100), (4, 100);

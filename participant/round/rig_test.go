@@ -13,12 +13,13 @@ import (
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/leak"
 	"github.com/lockstep/lockstep/participant/shard"
 	"github.com/lockstep/lockstep/projector"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 )
 
-func TestMain(m *testing.M) { mysqld.Main(m) }
+func TestMain(m *testing.M) { mysqld.Main(leak.Check(m)) }
 
 // rig is one shard, on which rounds run both fused and apart.
 type rig struct {

@@ -2,7 +2,6 @@ package shard
 
 import (
 	"context"
-	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"fmt"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/internal/jsonout"
 )
 
 const (
@@ -112,7 +112,7 @@ func AppendOutcomeRow(sql []byte, row *events.OutcomeRow) []byte {
 	if row.Error == nil {
 		return append(sql, ",NULL)"...)
 	}
-	text, _ := json.Marshal(row.Error, jsontext.AllowInvalidUTF8(true)) // strings and numbers always encode
+	text, _ := jsonout.Marshal(row.Error) // strings and numbers always encode
 	return append(admit.AppendString(append(sql, ','), string(text)), ')')
 }
 

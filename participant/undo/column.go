@@ -3,7 +3,7 @@ package undo
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"reflect"
 	"regexp"

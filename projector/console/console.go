@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"embed"
-	"encoding/json"
 	"net/http"
 	"path"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/jsonout"
 	"github.com/lockstep/lockstep/projector/monitor"
 	"github.com/lockstep/lockstep/projector/readable"
 	"github.com/lockstep/lockstep/projector/status"
@@ -121,5 +121,5 @@ func (c *console) transaction(w http.ResponseWriter, r *http.Request, who user) 
 
 func reply[T any](w http.ResponseWriter, body T) {
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(body) // it fails only if the browser has gone
+	_ = jsonout.Write(w, body) // it fails only if the browser has gone
 }

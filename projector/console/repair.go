@@ -2,7 +2,7 @@ package console
 
 import (
 	"context"
-	"encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"net/http"
@@ -32,9 +32,8 @@ func (c *console) repair(w http.ResponseWriter, r *http.Request, who user) {
 		return
 	}
 	var o order
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxOrderBytes))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&o); err != nil {
+	err := json.UnmarshalRead(http.MaxBytesReader(w, r.Body, maxOrderBytes), &o, json.RejectUnknownMembers(true))
+	if err != nil {
 		http.Error(w, "cannot read the request: "+err.Error(), http.StatusBadRequest)
 		return
 	}

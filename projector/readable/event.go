@@ -3,7 +3,7 @@ package readable
 import (
 	"bytes"
 	"encoding"
-	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/jsonout"
 )
 
 // Entry is an event as it is shown.
@@ -73,11 +74,7 @@ func (fields Fields) MarshalJSON() ([]byte, error) {
 }
 
 func marshal(value any) ([]byte, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSpace(out.Bytes()), err
+	return jsonout.Marshal(value, jsontext.EscapeForHTML(false))
 }
 
 func (v Values) fields(s reflect.Value) (fields Fields) {

@@ -3,7 +3,7 @@ package status
 import (
 	"cmp"
 	"context"
-	"encoding/json"
+	"encoding/json/v2"
 	"fmt"
 	"slices"
 	"sync"
@@ -88,7 +88,7 @@ func (w *Watch) locate(id string, stored *events.Stored, values readable.Values)
 
 // askCoordinator gives nil if none answers.
 func (w *Watch) askCoordinator(ctx context.Context, id string) *events.Outcome {
-	request, _ := json.Marshal(events.StatusRequest{ID: id}) // a string always encodes
+	request, _ := json.Marshal(events.StatusRequest{ID: id}) // a valid id always encodes
 	outcome, err := events.DecodeOutcome(w.request(ctx, w.feed.Log.Name.Status(), request))
 	if err != nil {
 		return nil
