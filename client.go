@@ -108,11 +108,7 @@ func (c *Client) Status(ctx context.Context, id string) (Outcome, error) {
 	} else {
 		r.refused = &Cause{Code: events.CodeInvalid, Message: fmt.Sprintf("%.140q is not an intent's id", id)}
 	}
-	outcome, err := r.outcome(func(State) bool { return true })
-	if err == nil && outcome.State == Rejected {
-		err = errorOf(&outcome)
-	}
-	return outcome, err
+	return r.outcome(func(State) bool { return true })
 }
 
 func (r *request) startIntent(ctx context.Context, box *inbox, subject string, in *Intent) {

@@ -2,13 +2,13 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep"
+	"github.com/lockstep/lockstep/events"
 )
 
 func TestAQueuedIntentsRejectionIsItsStatus(t *testing.T) {
@@ -28,9 +28,7 @@ func TestAQueuedIntentsRejectionIsItsStatus(t *testing.T) {
 		require.Contains(t, rejections[id], `"rejected"`)
 		require.Equal(t, lockstep.Unknown, b.status(id).State, "whoever sent a request has had its answer")
 		require.NotContains(t, b.request(nc, "lockstep.intents", intent), "error")
-		b.until("its status is known", func() bool {
-			return !strings.Contains(b.request(nc, "lockstep.status", fmt.Sprintf(`{"id": %q}`, id)), `"unknown"`)
-		})
+		b.statusUntil(id, events.CodeInvalid, "")
 	}
 
 	b.restart()
