@@ -14,6 +14,8 @@ import (
 type audit struct {
 	shards  map[string]*share
 	results []events.Result
+	// taken has an objection for each intent whose id some shard says is not free.
+	taken map[int]string
 }
 
 // share is one shard's side of an audit.
@@ -29,7 +31,7 @@ type share struct {
 func (f *fold) commit(at events.Position, g *group) {
 	delete(f.open, g.round.GTID)
 	f.coverage.CommittedGroups++
-	a := audit{shards: map[string]*share{}}
+	a := audit{shards: map[string]*share{}, taken: map[int]string{}}
 	var writers []string
 	for _, shard := range slices.Sorted(maps.Keys(g.parts)) {
 		vote := g.parts[shard].vote
@@ -37,6 +39,7 @@ func (f *fold) commit(at events.Position, g *group) {
 		if err := a.shards[shard].counts.addSteps(strings.Join(append(g.parts[shard].redo, vote.Redo), "")); err != nil {
 			f.badDecision(at, g, []string{g.Transactions[0].ID}, "the redo log of shard "+shard+" cannot be read")
 		}
+		a.noteTaken(shard, vote)
 		if vote.Wrote {
 			writers = append(writers, shard)
 		}
@@ -61,6 +64,15 @@ func (f *fold) commit(at events.Position, g *group) {
 	}
 }
 
+// noteTaken reads a vote's look-ups. Any shard of the group may know an id, even one with no part in that intent.
+func (a *audit) noteTaken(shard string, vote *events.Vote) {
+	for i := range vote.Reports {
+		if report := &vote.Reports[i]; report.Stored != nil {
+			a.taken[report.Intent] = "shard " + shard + " voted that the id has an outcome already"
+		}
+	}
+}
+
 // end deals with an intent whose outcome the round makes final.
 func (f *fold) end(at events.Position, g *group, x events.Exclusion, a *audit) {
 	t := &g.Transactions[x.Intent]
@@ -80,14 +92,16 @@ func (f *fold) end(at events.Position, g *group, x events.Exclusion, a *audit) {
 		outcome.code = x.Error.Code
 		objection = a.witness(t, x)
 	}
-	if home.report.Stored != nil {
-		objection = fmt.Sprintf("shard %s voted that %s has an outcome already", t.Home, t.ID)
+	if why, taken := a.taken[x.Intent]; taken {
+		objection = fmt.Sprintf("for %s, %s", t.ID, why)
 	}
 	if objection != "" {
 		f.badDecision(at, g, []string{t.ID}, objection)
 	}
 	f.ids.addEnding(t.ID, ending{
-		home: t.Home, gtid: g.round.GTID, decided: at, intent: x.Intent, clock: g.Clock, code: outcome.code,
+		home: t.Home, gtid: g.round.GTID, decided: at, intent: x.Intent, code: outcome.code,
+		clock: g.Clock, ended: max(g.Clock, f.now.UnixMicro()),
+		row: rowPrint(t.Digest[:], g.round.N, x.Intent, outcome.code),
 	}, a.results)
 }
 

@@ -35,8 +35,14 @@ const (
 	shardLog                              = 3
 )
 
+// unsigned reads a number of Lockstep's tables. MariaDB need not log signs, so a large one reads as negative in a
+// row from before its table gained a column.
 func unsigned(c binlog.Cell) uint64 {
-	n, _ := strconv.ParseUint(string(c.Text), 10, 64)
+	n, err := strconv.ParseUint(string(c.Text), 10, 64)
+	if err != nil {
+		signed, _ := strconv.ParseInt(string(c.Text), 10, 64)
+		return uint64(signed)
+	}
 	return n
 }
 
@@ -67,7 +73,10 @@ func (s *shard) commit(ctx context.Context, t, end *binlog.Transaction) error {
 		author.gtid = round.GTID
 		s.undo(c, round)
 	}
-	if author.gtid == 0 && (c.rows+c.outcomes > 0 || t.AsText) {
+	if author.gtid == 0 && c.outcomes > 0 && !s.foreign && !s.copying {
+		s.setCopiesAside(c)
+	}
+	if author.gtid == 0 && (c.rows > 0 || t.AsText) {
 		if s.coverage.OutsideWrites++; s.coverage.OutsideWrites == 1 {
 			s.coverage.FirstOutsideWrite = s.place(c.at)
 		}
@@ -90,7 +99,8 @@ func (s *shard) statements(c *commit) {
 			s.limit("%s was made anew at %s, as by loading a dump; a group may come once before that and once after", events.TableMarkers, s.place(c.at))
 		}
 	}
-	if (c.RulesDropped || c.AllAltered || len(c.Altered) > 0) && s.surpluses.drop() {
+	usersAltered := slices.ContainsFunc(c.Altered, func(table string) bool { return !ownTable(table) })
+	if (c.RulesDropped || c.AllAltered || usersAltered) && s.surpluses.drop() {
 		s.limit("groups changed more rows than they voted, perhaps through a trigger or cascade that was dropped at %s", s.place(c.at))
 	}
 	s.redefine(c)

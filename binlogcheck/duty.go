@@ -30,11 +30,20 @@ func (o *outcomeRow) says(m member, round events.Round) bool {
 		unsigned(o.gtid) != uint64(round.GTID) || unsigned(o.round) != uint64(round.N) {
 		return false
 	}
+	return o.code() == m.code
+}
+
+// code is empty for a commit.
+func (o *outcomeRow) code() events.Code {
 	if o.failure.State != binlog.Known {
-		return m.code == ""
+		return ""
 	}
 	var failure events.Error
-	return m.code != "" && json.Unmarshal(o.failure.Text, &failure) == nil && failure.Code == m.code
+	err := json.Unmarshal(o.failure.Text, &failure)
+	if err != nil || failure.Code == "" {
+		return "an error that cannot be read"
+	}
+	return failure.Code
 }
 
 // checkOutcomes wants one row for each member whose home is here, and no others.

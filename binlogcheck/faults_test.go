@@ -132,17 +132,6 @@ func TestCommitAgainstAGuard(t *testing.T) {
 	r.expectOnly(r.check(), binlogcheck.BadDecision, "", "statement 1 of t expects 2 rows, and shard b voted 1")
 }
 
-func TestRepeatedID(t *testing.T) {
-	r := newRig(t, bank)
-	r.commit(intent("again", "a", "DELETE FROM account WHERE id = 1"))
-	r.commit(intent("again", "b", "DELETE FROM account WHERE id = 1"))
-	r.expect(r.check(), binlogcheck.Pass)
-	r.commit(intent("again", "a", "DELETE FROM account WHERE id = 2"))
-	r.expectOnly(r.check(), binlogcheck.RepeatedID, "a", "transactions: again")
-	r.cfg.Retention.Outcomes = 1
-	r.expect(r.check(), binlogcheck.Pass)
-}
-
 func TestSwappedOrder(t *testing.T) {
 	bothWays(t, func(r *rig) {
 		swap := func(first, second events.Intent) {

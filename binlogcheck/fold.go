@@ -3,6 +3,7 @@ package binlogcheck
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/lockstep/lockstep/events"
 )
@@ -22,6 +23,8 @@ type fold struct {
 	accepted  []acceptance
 	// open has the groups that are undecided.
 	open map[events.Position]*group
+	// now is when the log took the event that is being folded.
+	now time.Time
 	// vouched is set for the events that a checkpoint says have counted.
 	vouched bool
 }
@@ -53,6 +56,7 @@ func newFold(origin *events.Origin, ledgers map[string]*ledger, ids *ids, findin
 	}
 	f.vouched = true
 	for _, r := range origin.Records {
+		f.now = r.Time
 		f.event(r.Position, r.Event)
 	}
 	f.vouched = false
@@ -63,7 +67,7 @@ func newFold(origin *events.Origin, ledgers map[string]*ledger, ids *ids, findin
 func (f *fold) next() events.Position { return events.At(f.coverage.LastMessage+1, 0) }
 
 func (f *fold) message(m *events.Message) {
-	f.coverage.LastMessage = m.Seq
+	f.coverage.LastMessage, f.now = m.Seq, m.Time
 	if f.writers.Admit(m) {
 		for i, event := range m.Events {
 			f.event(events.At(m.Seq, i), event)

@@ -3,6 +3,7 @@ package binlogcheck
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -38,5 +39,22 @@ func TestFollowingKeepsWhatTheLogKeepsAndAtMostAsMuchAgain(t *testing.T) {
 				require.Contains(t, kept, needed)
 			}
 		}
+	}
+}
+
+func TestFollowingRemembersAnIDLongerThanTheLog(t *testing.T) {
+	found := newFindings(nil)
+	x := newIDs(config.Default(), found, false, false)
+	defer x.close()
+	now := time.Now().UnixMicro()
+	x.addEnding("again", ending{gtid: 10, decided: 11, clock: now, ended: now}, nil)
+	x.needed = 50
+	require.NoError(t, x.sweep(t.Context()))
+	require.EqualValues(t, 50, x.oldest, "it must have pruned")
+
+	x.addEnding("again", ending{gtid: 60, decided: 61, clock: now, ended: now}, nil)
+	for range 2 {
+		require.NoError(t, x.sweep(t.Context()))
+		require.Equal(t, map[Kind]int{RepeatedID: 1}, found.counts)
 	}
 }

@@ -26,14 +26,16 @@ type ids struct {
 	// adding lets the log and the history be read at once.
 	adding sync.Mutex
 	sorted *spill.Grouper
-	// oldest is the first decision whose endings are kept, and needed the first that must be.
+	// oldest is the first decision from which all endings are kept, and needed the first that must be.
 	oldest, needed events.Position
 	// expected has the changes of the history, by shard and group.
 	expected *spill.Grouper
 	history  *HistoryCoverage
 	// newest is the latest decision that was added, and swept the latest that a sweep has seen.
 	newest, swept events.Position
-	untold        int
+	// sweeps counts those that have ended, so that each copy is checked in one.
+	sweeps uint64
+	untold int
 	// record is scratch space, and answer that of the history's reader.
 	record, answer []byte
 }
@@ -42,6 +44,7 @@ type ids struct {
 const (
 	idEnding byte = iota
 	idClaim
+	idCopy
 )
 
 // ending is an outcome that the log has made final.
@@ -49,7 +52,10 @@ type ending struct {
 	home          string
 	gtid, decided events.Position
 	intent        int
-	clock         int64
+	// clock is the group's, from which its outcome is kept. The id was looked up between then and ended.
+	clock, ended int64
+	// row stands for the outcome row.
+	row uint64
 	// code is empty for a commit.
 	code    events.Code
 	results fingerprint
@@ -76,7 +82,10 @@ func (x *ids) addEnding(id string, e ending, results []events.Result) {
 		e.results = fingerprintOf(results)
 	}
 	record := spill.AppendBytes(spill.AppendBytes(append(x.record[:0], idEnding), e.home), e.code)
-	for _, n := range [...]uint64{uint64(e.gtid), uint64(e.decided), uint64(e.intent), uint64(e.clock), e.results.counts, e.results.rows} {
+	for _, n := range [...]uint64{
+		uint64(e.gtid), uint64(e.decided), uint64(e.intent), uint64(e.clock), uint64(e.ended - e.clock), e.row,
+		e.results.counts, e.results.rows,
+	} {
 		record = spill.AppendUint(record, n)
 	}
 	x.record = record
@@ -90,47 +99,62 @@ func (x *ids) add(id string, record []byte) {
 }
 
 func readEnding(f spill.Fields) ending {
-	return ending{
+	e := ending{
 		home: f.Text(), code: events.Code(f.Text()), gtid: events.Position(f.Uint()), decided: events.Position(f.Uint()),
-		intent: int(f.Uint()), clock: int64(f.Uint()), results: fingerprint{f.Uint(), f.Uint()},
+		intent: int(f.Uint()), clock: int64(f.Uint()), ended: int64(f.Uint()), row: f.Uint(),
+		results: fingerprint{f.Uint(), f.Uint()},
 	}
+	e.ended += e.clock
+	return e
 }
 
 func (x *ids) sweep(ctx context.Context) error {
 	var id []byte
 	var endings []ending
 	var claims []claim
+	var copies []outcomeCopy
 	for key, record := range x.sorted.All() {
 		if string(key) != string(id) {
-			if x.check(id, endings, claims); ctx.Err() != nil {
+			x.check(id, endings, claims, copies)
+			if ctx.Err() != nil {
 				return ctx.Err()
 			}
-			id, endings, claims = append(id[:0], key...), endings[:0], claims[:0]
+			id, endings, claims, copies = append(id[:0], key...), endings[:0], claims[:0], copies[:0]
 		}
-		if record[0] == idEnding {
+		switch record[0] {
+		case idEnding:
 			endings = append(endings, readEnding(record[1:]))
-		} else if c := readClaim(record[1:]); len(claims) == 0 || !c.repeats(claims[len(claims)-1]) {
-			claims = append(claims, c)
+		case idCopy:
+			copies = append(copies, readCopy(record[1:]))
+		case idClaim:
+			if c := readClaim(record[1:]); len(claims) == 0 || !c.repeats(claims[len(claims)-1]) {
+				claims = append(claims, c)
+			}
 		}
 	}
-	x.check(id, endings, claims)
+	x.check(id, endings, claims, copies)
+	x.sweeps++
 	if x.swept = x.newest; x.untold > 0 {
 		x.findings.limit("%s of the history could not be checked: the log no longer has their ids", plural(x.untold, "answer"))
 	}
 	return x.prune(ctx)
 }
 
-// prune drops the endings that are not needed, once they span as much of the log as the rest.
+// prune drops the copies, and the endings that the log has lost and whose ids may be used again. It waits until the
+// part of the log that is lost is as long as the rest.
 func (x *ids) prune(ctx context.Context) error {
 	if x.needed <= x.oldest || x.needed < x.newest && x.needed-x.oldest < x.newest-x.needed {
 		return nil
 	}
-	kept := spill.NewGrouper(sortMemory)
+	kept, now := spill.NewGrouper(sortMemory), time.Now().UnixMicro()
 	for id, record := range x.sorted.All() {
 		if ctx.Err() != nil {
 			break
 		}
-		if readEnding(record[1:]).decided >= x.needed {
+		if record[0] != idEnding {
+			continue
+		}
+		if e := readEnding(record[1:]); e.decided >= x.needed || x.remembered(e, now) {
 			kept.Add(id, record)
 		}
 	}
@@ -147,9 +171,12 @@ func (c claim) repeats(earlier claim) bool {
 	return c.state == earlier.state && c.code == earlier.code && c.results == earlier.results && slices.Equal(c.changes, earlier.changes)
 }
 
-func (x *ids) check(id []byte, endings []ending, claims []claim) {
+func (x *ids) check(id []byte, endings []ending, claims []claim, copies []outcomeCopy) {
+	for _, c := range copies {
+		x.checkCopy(id, c, endings)
+	}
 	for i := 1; i < len(endings); i++ {
-		x.checkRepeat(string(id), endings[:i], endings[i])
+		x.checkRepeat(string(id), endings[i-1], endings[i])
 	}
 	if len(claims) > 0 && len(endings) > 0 && !slices.ContainsFunc(claims, claim.mayHaveRun) {
 		x.wrongAnswer(string(id), claims[0], endings, "was rejected, and so not run")
@@ -170,21 +197,20 @@ func (x *ids) check(id []byte, endings []ending, claims []claim) {
 	}
 }
 
-// checkRepeat allows an id to come back once its outcome may have been pruned.
-func (x *ids) checkRepeat(id string, earlier []ending, e ending) {
-	for _, first := range slices.Backward(earlier) {
-		if first.home != e.home {
-			continue
-		}
-		if e.decided > x.swept && e.clock-first.clock < x.retention.Microseconds() {
-			x.findings.add(Violation{
-				Kind: RepeatedID, Shard: e.home, GTID: e.gtid, Transactions: []string{id},
-				Message: fmt.Sprintf("%s is %s in group %s, and %s again in group %s", id, first.state(), first.gtid, e.state(), e.gtid),
-			})
-		}
+// checkRepeat allows an id to come back once its outcome may have been pruned, whatever the shards of the two.
+func (x *ids) checkRepeat(id string, first, e ending) {
+	if e.decided <= x.swept || !x.remembered(first, e.ended) {
 		return
 	}
+	x.findings.add(Violation{
+		Kind: RepeatedID, Shard: e.home, GTID: e.gtid, Transactions: []string{id},
+		Message: fmt.Sprintf("%s is %s in group %s, with its home on shard %s, and %s again in group %s",
+			id, first.state(), first.gtid, first.home, e.state(), e.gtid),
+	})
 }
+
+// remembered reports whether the shards must still have an outcome at a time, in microseconds.
+func (x *ids) remembered(e ending, at int64) bool { return at-e.clock < x.retention.Microseconds() }
 
 func (c claim) mayHaveRun() bool {
 	return c.state != events.StateRejected
@@ -192,8 +218,8 @@ func (c claim) mayHaveRun() bool {
 
 func (c claim) sameState(e ending) bool { return e.state() == c.state }
 
-// pick finds the ending that bears a claim out, or gives -1. On other shards,
-// the same id is another transaction, so there may be several.
+// pick finds the ending that bears a claim out, or gives -1. An id may be used
+// again once it is forgotten, so there may be several.
 func (c claim) pick(endings []ending) int {
 	best := -1
 	for i, e := range endings {

@@ -2,6 +2,7 @@ package binlogcheck_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/lockstep/lockstep/binlogcheck"
 	"github.com/lockstep/lockstep/events"
@@ -13,6 +14,7 @@ func (r *rig) interactive(id string) *round {
 	const sql = "UPDATE account SET balance = balance + id - 1 WHERE id <= 2"
 	g := &round{shards: []string{"a", "b"}, sql: map[string][]string{"a": {sql}, "b": {sql}}}
 	g.group = &events.Group{Lane: events.SessionLane, Shards: g.shards, Transactions: []events.Transaction{{ID: id, Digest: events.Key{id[0]}, Home: "a"}}}
+	g.group.Clock = time.Now().UnixMicro()
 	g.GTID = r.append(g.group)
 	redo := string(events.AppendStep(nil, &events.Step{Query: events.Query{SQL: sql}, Counts: events.Counts{Affected: 1, Matched: 2}}))
 	for _, shard := range g.shards {

@@ -47,7 +47,7 @@ const (
 	WrongUndo      Kind = "wrong_undo"      // an undo is uncalled for, repeated, or not the exact reverse
 	WrongCount     Kind = "wrong_count"     // the rows changed are not as many as the vote says
 	WrongOutcome   Kind = "wrong_outcome"   // the outcome rows are not those that the log calls for
-	RepeatedID     Kind = "repeated_id"     // an id ran twice on one home shard
+	RepeatedID     Kind = "repeated_id"     // an id ended twice, on whatever shards
 	WrongOrder     Kind = "wrong_order"     // groups changed a row against the order of their decisions
 	UnloggedChange Kind = "unlogged_change" // a row changed, and the binlog does not show it
 	WrongAnswer    Kind = "wrong_answer"    // a client's answer disagrees with the log

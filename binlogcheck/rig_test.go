@@ -52,6 +52,8 @@ type rig struct {
 	epochs   map[string]events.Position
 	xa       bool
 	onePhase bool
+	// amend, if set, changes each group before it is logged.
+	amend func(*events.Group)
 }
 
 func newRig(t testing.TB, schema string) *rig { return rigOn(t, mysqld.Shared(t), schema) }
@@ -140,6 +142,9 @@ func (r *rig) open(intents ...events.Intent) *round {
 	g := &round{group: &events.Group{Lane: events.MainLane, Clock: time.Now().UnixMicro(), OnePhase: r.onePhase}, sql: map[string][]string{}}
 	for _, in := range intents {
 		g.group.Transactions = append(g.group.Transactions, events.NewTransaction(&in, in.Shards()))
+	}
+	if r.amend != nil {
+		r.amend(g.group)
 	}
 	g.GTID = r.append(g.group)
 	for _, shard := range []string{"a", "b"} {
