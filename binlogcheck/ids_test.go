@@ -96,7 +96,8 @@ func TestWrongCopyOfAnOutcomeRow(t *testing.T) {
 	} {
 		r := newRig(t, bank)
 		g := r.commit(intent("kept", "b", bump))
-		r.exec("a", "INSERT INTO _lockstep_outcomes VALUES "+g.outcomeRow("NULL"), "UPDATE _lockstep_outcomes SET "+change)
+		r.exec("a", "INSERT INTO _lockstep_outcomes VALUES "+g.outcomeRow("NULL"))
+		r.exec("a", "UPDATE _lockstep_outcomes SET "+change)
 		v := r.expectOnly(r.check(), binlogcheck.WrongOutcome, "a", phrase)
 		r.NotEmpty(v.Binlog)
 	}

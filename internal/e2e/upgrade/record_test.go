@@ -138,7 +138,8 @@ func (r *recorder) finishSome() {
 		Name: orders, Subjects: []string{"orders.>"}, MaxMsgs: 1, Discard: jetstream.DiscardNew,
 	})
 	require.NoError(r.t, err)
-	r.finish("committed", "committed", transfer("committed", "b", 1, `, "publish": [{"subject": "orders.sent", "data": 1}]`))
+	const first = `, "publish": [{"subject": "orders.sent", "data": 1}]`
+	r.finish("committed", "committed", transfer("committed", "b", 1, first))
 	r.until("the stream is full", func() bool { return len(r.messages(orders)) == 1 })
 	r.finish("unsent", "committed", transfer("unsent", "b", 2, `, "publish": [{"subject": "orders.unsent", "data": 2}]`))
 	r.finish("read", "committed", `{"id": "read", "statements": [
