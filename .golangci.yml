@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [browser, disks]
+  build-tags: [browser, disks, record]
 
 linters:
   default: standard

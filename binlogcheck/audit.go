@@ -67,8 +67,11 @@ func (f *fold) commit(at events.Position, g *group) {
 // noteTaken reads a vote's look-ups. Any shard of the group may know an id, even one with no part in that intent.
 func (a *audit) noteTaken(shard string, vote *events.Vote) {
 	for i := range vote.Reports {
-		if report := &vote.Reports[i]; report.Stored != nil {
+		switch report := &vote.Reports[i]; {
+		case report.Stored != nil:
 			a.taken[report.Intent] = "shard " + shard + " voted that the id has an outcome already"
+		case report.Contested:
+			a.taken[report.Intent] = "shard " + shard + " voted that another transaction may have the id"
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/binlog"
@@ -134,7 +135,7 @@ func (c *commit) mark(marker binlog.Image) {
 }
 
 func ownTable(name string) bool {
-	return name == events.TableOutcomes || name == events.TableMarkers || name == events.TableShard
+	return strings.HasPrefix(name, "_lockstep_")
 }
 
 func (c *commit) count(change binlog.Change) {

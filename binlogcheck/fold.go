@@ -1,6 +1,7 @@
 package binlogcheck
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -133,11 +134,12 @@ func (f *fold) begin(at events.Position, spec *events.Group) {
 	}
 	for _, t := range spec.Transactions {
 		join(t.Home)
+		join(cmp.Or(t.Keeper, t.Home))
 		for i := range t.Statements {
 			join(t.Statements[i].Shard)
 		}
 	}
-	for _, shard := range spec.Shards {
+	for _, shard := range slices.Concat(spec.Shards, spec.Asked) {
 		join(shard)
 	}
 	f.open[at] = g

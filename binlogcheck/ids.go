@@ -187,6 +187,8 @@ func (x *ids) check(id []byte, endings []ending, claims []claim, copies []outcom
 		case i >= 0:
 			x.seek(id, c, &endings[i])
 		case c.state == events.StateAborted && c.code == codeRolledBack && len(endings) == 0:
+		case c.code == codeRolledBack && slices.ContainsFunc(claims, claim.committed):
+			// Another transaction with the id has won.
 		case final && x.trimmed && len(endings) == 0:
 			x.untold++
 		case final && slices.ContainsFunc(endings, c.sameState):
@@ -211,6 +213,8 @@ func (x *ids) checkRepeat(id string, first, e ending) {
 
 // remembered reports whether the shards must still have an outcome at a time, in microseconds.
 func (x *ids) remembered(e ending, at int64) bool { return at-e.clock < x.retention.Microseconds() }
+
+func (c claim) committed() bool { return c.state == events.StateCommitted }
 
 func (c claim) mayHaveRun() bool {
 	return c.state != events.StateRejected

@@ -105,12 +105,11 @@ func TestWrongCopyOfAnOutcomeRow(t *testing.T) {
 
 func TestAShardThatOnlyLooksIDsUp(t *testing.T) {
 	r := newRig(t, bank)
-	r.amend = func(g *events.Group) { g.Shards = []string{"b"} }
+	r.amend = func(g *events.Group) { g.Transactions[0].Keeper = "b" }
 	commit := func(id string, reports ...events.Report) {
 		g := r.open(intent(id, "a", bump))
 		g.votes = append(g.votes, &events.Vote{Shard: "b", Epoch: r.epochs["b"], Round: g.Round, Reports: reports})
 		r.apply(r.decide(g, events.Commit), "a")
-		r.claimApplied(g, "b")
 	}
 	commit("free")
 	r.expect(r.check(), binlogcheck.Pass)

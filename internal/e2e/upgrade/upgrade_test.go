@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"fmt"
 	"path/filepath"
 	"testing"
 
@@ -68,6 +69,10 @@ func (r *rig) requireFirstOutcomes(wanted want) {
 	for _, tx := range wanted.Transactions {
 		if tx.Intent != nil {
 			r.requireOutcome(tx, r.submit(string(tx.Intent)))
+			for _, shard := range r.Config.ShardNames() {
+				elsewhere := fmt.Sprintf(`{"id": %q, "statements": [{"shard": %q, "sql": "SELECT 1"}]}`, tx.ID, shard)
+				require.Equal(r.t, "id_reused", r.submit(elsewhere).Error.Code, elsewhere)
+			}
 			continue
 		}
 		var refusal *mysql.MySQLError
