@@ -45,7 +45,11 @@ func (s *Server) launchOnFreePort(ctx context.Context) (err error) {
 
 // launch starts the process and waits until it answers, or else kills it.
 func (s *Server) launch(ctx context.Context) error {
-	p, err := spawn(s.home.path(logFile), s.build.binary, s.arguments()...)
+	command := append([]string{s.build.binary}, s.arguments()...)
+	if s.zone != "" {
+		command = append([]string{"env", "TZ=" + s.zone}, command...)
+	}
+	p, err := spawn(s.home.path(logFile), command[0], command[1:]...)
 	if err != nil {
 		return err
 	}

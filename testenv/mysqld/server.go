@@ -28,6 +28,8 @@ type Options struct {
 	Dir string
 	// Flags are passed to the server after the defaults, so they override them.
 	Flags []string
+	// Zone, if set, is the server's TZ, and so what time_zone=SYSTEM means.
+	Zone string
 	// Binary is the mysqld or mariadbd to run.
 	Binary string
 	// Progress is told of slow first-time work. The default is standard error.
@@ -47,6 +49,7 @@ type Server struct {
 	mu       sync.Mutex
 	process  *guard.Process
 	settings map[string]string // changed while running, and passed to later launches
+	zone     string
 	backups  []*Backup
 	closed   bool
 }
@@ -72,7 +75,7 @@ func start(ctx context.Context, opts Options, id identity, from *Backup) (*Serve
 	if err != nil {
 		return nil, fmt.Errorf("mysqld: %w", err)
 	}
-	s := &Server{build: b, flags: slices.Clone(opts.Flags), home: h, settings: map[string]string{}}
+	s := &Server{build: b, flags: slices.Clone(opts.Flags), home: h, zone: opts.Zone, settings: map[string]string{}}
 	if s.identity, err = h.populate(ctx, b, id, opts.Progress); err == nil && from != nil {
 		err = from.seed(h)
 	}
@@ -112,6 +115,13 @@ func (s *Server) Restart(ctx context.Context) error {
 	}
 	s.process.Kill()
 	return s.launch(ctx)
+}
+
+// SetZone changes Options.Zone from the next restart on, as if the server moved to another machine.
+func (s *Server) SetZone(zone string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.zone = zone
 }
 
 // Pause freezes the server with SIGSTOP, and returns once it is frozen.
