@@ -40,6 +40,20 @@ func (v *Vote) code(c *codec) {
 	c.text(&v.Redo)
 	symbol(c, &v.TwoPhase)
 	c.flag(&v.Slow)
+	if c.since(2) {
+		optional(c, &v.Cause, (*Error).code)
+		list(c, &v.Settings, (*Setting).code)
+		list(c, &v.Zones, (*Zone).code)
+		c.flag(&v.ZoneTables)
+	}
+}
+
+func (z *Zone) code(c *codec) {
+	symbol(c, &z.Name)
+	number(c, &z.Rules)
+	number(c, &z.Offset)
+	number(c, &z.From)
+	number(c, &z.Until)
 }
 
 func (r *Redo) code(c *codec) {

@@ -11,12 +11,22 @@ type Vote struct {
 	Stall Stall
 	// Suspect is the intent that was running at the stall, or NoSuspect.
 	Suspect int
+	// Cause is the error behind a StallBusy. It is nil if the round only had to wait its
+	// turn, or for the server: those pass by themselves, however often they come.
+	Cause *Error `format:"2"`
 	// Wrote says that the transaction holds a marker. One that only read has none.
 	Wrote bool
 	// XA says that the shard will prepare with XA, and report Prepared.
 	XA bool
 	// SQLMode and TimeZone are the settings that a replay must use.
 	SQLMode, TimeZone string
+	// Settings has the other variables that a result may depend on, unless they have their usual values.
+	Settings []Setting `format:"2"`
+	// Zones says what SystemZone meant, and each other time zone that the round named,
+	// and ZoneTables whether the server had its time zone tables. Like Settings, they are
+	// only in a vote that may be replayed.
+	Zones      []Zone `format:"2"`
+	ZoneTables bool   `format:"2"`
 	// Updated is how many rows the UPDATE statements changed, witnesses aside.
 	Updated uint64
 	// Reports, in ascending order, covers each intent that ran a statement on

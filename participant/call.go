@@ -1,6 +1,7 @@
 package participant
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/participant/protocol"
+	"github.com/lockstep/lockstep/participant/round"
 	"github.com/lockstep/lockstep/participant/wire"
 )
 
@@ -49,11 +51,13 @@ func (s *session) call(request []byte) (done events.Done) {
 }
 
 func (s *session) lost(err error) events.Done {
+	why := s.retry(err)
 	if s.txn != nil {
 		s.discard(s.txn)
+		why = cmp.Or(round.Incurable(err), why)
 	}
 	s.txn, s.columns, s.result = nil, 0, nil
-	return events.Done{Ended: true, Error: s.retry(err)}
+	return events.Done{Ended: true, Error: why}
 }
 
 func (s *session) retry(err error) *events.Condition {

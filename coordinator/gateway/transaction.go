@@ -54,7 +54,7 @@ type transactions struct {
 	// next, if set, holds for the next transaction only.
 	next *traits
 	// aborted is why the last transaction ended unasked. It fails a COMMIT that comes
-	// next, and unless the client has been told, a statement too.
+	// next, and while the session is blocked, a statement too.
 	aborted *events.Condition
 	told    bool
 }
@@ -71,9 +71,15 @@ func (s *session) begin(t traits) {
 	s.txn, s.aborted = &transaction{Transaction: s.coordinator.Begin(t.isolate()), traits: t}, nil
 }
 
+// blocked reports whether the client may think that its transaction is still open. Only error
+// 1213 tells a program that it is not. After any other, its next statements would commit alone.
+func (s *session) blocked() bool {
+	return s.aborted != nil && (!s.told || s.aborted.Errno != events.ErrnoRetry)
+}
+
 // proceed comes before whatever belongs to a transaction, and opens one if autocommit is off.
 func (s *session) proceed() error {
-	if s.aborted != nil && !s.told {
+	if s.blocked() {
 		s.told = true
 		return s.aborted
 	}
@@ -209,7 +215,7 @@ func (s *session) setSavepoint(name string) error {
 }
 
 func (s *session) findSavepoint(name string) (int, error) {
-	if s.aborted != nil && !s.told {
+	if s.blocked() {
 		return 0, s.proceed()
 	}
 	if lower := strings.ToLower(name); s.txn != nil {

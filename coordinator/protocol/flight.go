@@ -132,6 +132,7 @@ func (m *Machine) aborted(f *flight, cause events.Event) {
 			// Nothing was learnt, so the same group at once would meet the same end.
 			e.retryAt = m.now.Add(TickInterval / 2)
 			m.giveWay(e, f.group)
+			m.noteTrouble(e, f)
 		}
 	}
 	m.queue.retry(again)

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -161,5 +162,5 @@ func (m *Machine) foregone(e *entry) *events.Error {
 	if !e.NotAfter.IsZero() && m.now.After(e.NotAfter) {
 		return &events.Error{Code: events.CodeExpired, Message: "not begun by " + e.NotAfter.UTC().Format(time.RFC3339Nano)}
 	}
-	return e.Abort
+	return cmp.Or(e.Abort, e.givenUp)
 }

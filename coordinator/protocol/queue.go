@@ -35,6 +35,7 @@ type entry struct {
 	// stored is the id's outcome, while the group that wrote it is not yet applied everywhere.
 	stored *events.Stored
 	holding
+	trouble
 }
 
 type load struct{ count, bytes int }

@@ -33,6 +33,7 @@ func (j *judge) whyIrreversible(t *table, c change, reached []step) string {
 	document := t.find(func(col *column) bool {
 		return col.dataType == "json" && !col.generated && (c.deletes || slices.Contains(c.assigned, col.name))
 	})
+	zoned := t.generatedByZone()
 	switch {
 	case cascade >= 0:
 		return fmt.Sprintf("has a foreign key that cascades to %.64q, which the binlog does not show", reached[cascade].table)
@@ -46,6 +47,8 @@ func (j *judge) whyIrreversible(t *table, c change, reached []step) string {
 		return "has no key by which to find its rows again"
 	case unread != nil:
 		return fmt.Sprintf("has column %.64q, whose values cannot be read from the binlog", unread.name)
+	case zoned != nil:
+		return fmt.Sprintf("has generated column %.64q, which an undo would compute in another time zone", zoned.name)
 	case document != nil:
 		return fmt.Sprintf("would need JSON column %.64q put back, and JSON does not survive a trip through text", document.name)
 	}

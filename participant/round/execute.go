@@ -1,10 +1,13 @@
 package round
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -43,7 +46,13 @@ type Executor struct {
 	Began  func(round events.Round, connection uint64)
 	IDs    *IDs
 	Undoer *undo.Undoer
+
+	// waryUntil is the Unix time up to which intents that run alone are watched for a SIGNAL.
+	waryUntil atomic.Int64
 }
+
+// waryTime is how long that goes on after one has met a passing error. It costs a round trip.
+const waryTime = time.Minute
 
 // Execute runs a round. The transaction is nil if the round cannot commit and
 // has been rolled back. An error means that the server is lost.
@@ -83,8 +92,11 @@ func (e *Executor) execute(ctx context.Context, r *run) (*Transaction, *events.V
 		begin = "; XA START " + txn.xid
 	}
 
-	err = r.performUntil(ctx, begin)
+	err = e.performWarily(ctx, r, begin)
 	vote := r.vote()
+	if err == nil {
+		err = r.recordSettings(ctx, vote, nil)
+	}
 	if err == nil && r.size > events.MaxEventBytes/2 && events.EncodedSize(vote) > events.MaxEventBytes-1<<10 {
 		err = errOversize
 	}
@@ -93,6 +105,39 @@ func (e *Executor) execute(ctx context.Context, r *run) (*Transaction, *events.V
 	}
 	txn.open, vote.XA = session.InTransaction(), txn.xid != ""
 	return txn, vote, nil
+}
+
+// performWarily is performUntil, but finds out if a passing error is really a lone intent's own.
+// That takes a count from before the run, so it shows at the intent's next try.
+func (e *Executor) performWarily(ctx context.Context, r *run, begin string) (err error) {
+	wary := r.solo() && time.Now().Unix() < e.waryUntil.Load()
+	var signals uint64
+	if wary {
+		// With a transaction open from the start, a real deadlock always shows as its end.
+		begin = cmp.Or(begin, "; START TRANSACTION")
+		if signals, err = countSignals(r.session); err != nil {
+			return err
+		}
+	}
+	err = r.performUntil(ctx, begin)
+	if !r.solo() || wire.Errno(err) == 0 || lasting(err) || !r.atStatement() {
+		return err
+	}
+	e.waryUntil.Store(time.Now().Add(waryTime).Unix())
+	if wary && signalled(r.session, err, signals) {
+		return ownSignal{err}
+	}
+	return err
+}
+
+// ownSignal is a passing error that the intent's stored code raised.
+type ownSignal struct{ error }
+
+func (s ownSignal) Unwrap() error { return s.error }
+
+// atStatement reports whether the run was waiting for an intent's statement, and not for one of Lockstep's.
+func (r *run) atStatement() bool {
+	return r.current != nil && (r.current.task != nil || r.current.tasks != nil)
 }
 
 func (r *run) performUntil(ctx context.Context, begin string) error {
@@ -135,16 +180,37 @@ func (r *run) giveUp(err error, limit time.Duration) *events.Vote {
 	case errors.Is(err, errOversize), errors.Is(err, wire.ErrLate):
 		return Stall(events.StallOversize, events.NoSuspect)
 	case errors.Is(err, wire.ErrIdle), errors.Is(err, wire.ErrRowTooLarge), errors.Is(err, errRolledBack), errors.Is(err, errSluggish),
-		lasting(err), wire.Errno(err) == mysql.ER_LOCK_DEADLOCK:
+		lasting(err), wire.Errno(err) == mysql.ER_LOCK_DEADLOCK, wire.Errno(err) != 0 && r.atStatement():
 		return Stall(events.StallSlow, suspect)
 	}
-	return Stall(events.StallBusy, events.NoSuspect)
+	return r.busy(err)
+}
+
+// busy gives the vote of a run that may pass another time. Its cause is what the intent
+// is aborted with if none does. A deadlock is no such cause, as it has a winner.
+func (r *run) busy(err error) *events.Vote {
+	vote := Stall(events.StallBusy, events.NoSuspect)
+	switch wire.Errno(err) {
+	case mysql.ER_LOCK_DEADLOCK:
+		return vote
+	case 0:
+		vote.Cause = &events.Error{Code: events.CodeTimeout, Message: err.Error()}
+	default:
+		vote.Cause = sqlFailure(err)
+	}
+	message := vote.Cause.Message
+	vote.Cause.Shard = r.server.Name
+	vote.Cause.Message = strings.ToValidUTF8(message[:min(len(message), maxMessage)], "\uFFFD")
+	if r.atStatement() && r.current.task != nil {
+		vote.Cause.Statement = new(r.current.task.index)
+	}
+	return vote
 }
 
 // giveUpAlone makes the end of a run its one intent's failure, if that is to blame.
 func (r *run) giveUpAlone(err error, limit time.Duration) *events.Vote {
 	if len(r.shares) == 0 || len(r.shares[0].tasks) == 0 || r.current != nil && r.current.kind != statement {
-		return Stall(events.StallBusy, events.NoSuspect)
+		return r.busy(err)
 	}
 	s := &r.shares[0]
 	s.report.Results = slices.Clip(s.report.Results[:min(len(s.report.Results), len(s.tasks)-1)])
@@ -158,7 +224,7 @@ func (r *run) giveUpAlone(err error, limit time.Duration) *events.Vote {
 	case lasting(err):
 		s.fail(t, sqlFailure(err))
 	default:
-		return Stall(events.StallBusy, events.NoSuspect)
+		return r.busy(err)
 	}
 	// The results only have to count up to the failure, and rows might not fit.
 	clear(s.report.Results)

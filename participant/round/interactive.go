@@ -31,6 +31,8 @@ type Interactive struct {
 	wrote      bool
 	redo       []byte
 	savepoints []savepoint
+	// zones has the time zones that its writes ran under, besides the server's.
+	zones []string
 	// unloggable, if set, says why the redo log is of no use.
 	unloggable string
 	// irreversible, if set, says why the binlog could not undo it.
@@ -51,10 +53,8 @@ func (e *Executor) Begin(ctx context.Context, key events.Key, isolation events.I
 	if err != nil {
 		return nil, err
 	}
-	session.Limit(0, time.Time{})
-	session.LimitRows(0)
-	t := &Interactive{Transaction: Transaction{session: session, open: true}, server: e.Server, undoer: e.Undoer, readOnly: isolation == events.SnapshotRead}
-	t.unpin(ctx)
+	t := e.interact(ctx, session)
+	t.readOnly = isolation == events.SnapshotRead
 	// READ COMMITTED takes no gap locks, so a replay could match other rows.
 	if isolation != events.Serializable {
 		t.pending = append(t.pending, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
@@ -75,6 +75,14 @@ func (e *Executor) Begin(ctx context.Context, key events.Key, isolation events.I
 		t.pending = append(t.pending, "START TRANSACTION")
 	}
 	return t, nil
+}
+
+func (e *Executor) interact(ctx context.Context, session *shard.Session) *Interactive {
+	session.Limit(0, time.Time{})
+	session.LimitRows(0)
+	t := &Interactive{Transaction: Transaction{session: session, open: true}, server: e.Server, undoer: e.Undoer}
+	t.unpin(ctx)
+	return t
 }
 
 // unpin starts from no metadata locks.
@@ -196,11 +204,14 @@ func (t *Interactive) Seal(ctx context.Context, attempt projector.Attempt) (*Tra
 	if err == nil {
 		err = r.finish(ctx)
 	}
+	vote := r.vote()
+	if err == nil {
+		err = r.recordSettings(ctx, vote, t.zones)
+	}
 	if err != nil || t.unloggable != "" {
 		return nil, Stall(events.StallBusy, events.NoSuspect), t.Discard()
 	}
 	t.noteOpen()
-	vote := r.vote()
 	vote.XA, vote.Redo = r.wrote && t.xid != "", string(t.redo)
 	return &t.Transaction, vote, nil
 }

@@ -4,47 +4,43 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/lockstep/lockstep/events"
-	"github.com/lockstep/lockstep/projector"
 )
 
-// replaySteps is Replay for an interactive transaction.
-func (e *Executor) replaySteps(ctx context.Context, attempt projector.Attempt, vote *events.Vote) error {
-	t, err := e.Begin(ctx, events.Key{}, events.Serializable, false)
-	if err != nil {
-		return err
+// repeatSteps is repeat for an interactive transaction.
+func (e *Executor) repeatSteps(ctx context.Context, r *run, setup *setup) (evidence string, err error) {
+	t, id := e.interact(ctx, r.session), r.attempt.Spec.Transactions[0].ID
+	t.pending = append(t.pending, "START TRANSACTION")
+	evidence, err = t.repeat(ctx, setup)
+	if why, ok := errors.AsType[unfit](err); ok {
+		return "", unfit(fmt.Sprintf("in transaction %s, %s", id, why))
 	}
-	e.Began(attempt.Round, t.Connection())
-	t.pending = append(t.pending, settings(vote.SQLMode, vote.TimeZone))
-	evidence, err := t.repeat(ctx, vote.Redo)
 	if evidence != "" {
-		err = e.mismatch(attempt.Round, fmt.Sprintf("transaction %s, %s", attempt.Spec.Transactions[0].ID, evidence))
+		return fmt.Sprintf("transaction %s, %s", id, evidence), nil
 	}
 	if err == nil {
 		err = t.flush()
 	}
-	if err == nil {
-		r := newRun(e.Server, attempt, vote)
-		r.session, r.wrote = t.session, true
-		err = r.finish(ctx)
-	}
 	if err != nil {
-		return errors.Join(err, t.Discard())
+		return "", err
 	}
-	return e.commitReplay(t.session)
+	r.wrote = true
+	return "", r.finish(ctx)
 }
 
 // repeat runs a redo log, and says how that departs from it, or gives "".
-func (t *Interactive) repeat(ctx context.Context, redo string) (evidence string, err error) {
+func (t *Interactive) repeat(ctx context.Context, setup *setup) (evidence string, err error) {
 	i := 0
-	for step, err := range events.Steps(redo) {
+	for step, err := range events.Steps(setup.vote.Redo) {
 		if err != nil {
 			return "", err
 		}
-		got, err := t.repeatStep(ctx, step)
+		got, err := t.repeatStep(ctx, step, setup)
 		if refused, ok := errors.AsType[*events.Condition](err); ok && refused.Errno != mysql.ER_LOCK_WAIT_TIMEOUT {
 			return fmt.Sprintf("write %d: %s", i, refused.Message), nil
 		}
@@ -59,13 +55,21 @@ func (t *Interactive) repeat(ctx context.Context, redo string) (evidence string,
 	return "", nil
 }
 
-func (t *Interactive) repeatStep(ctx context.Context, step *events.Step) (events.Counts, error) {
+func (t *Interactive) repeatStep(ctx context.Context, step *events.Step, setup *setup) (events.Counts, error) {
 	st, err := t.parse(ctx, &step.Query, false)
 	if err != nil {
 		return events.Counts{}, err
 	}
 	admission, err := t.admit(st, step.Args)
 	if err != nil {
+		return events.Counts{}, err
+	}
+	zone := setup.vote.TimeZone
+	if setting := zoneSetting(&step.Query); setting != nil {
+		zone = zoneName(setting)
+		setting.Value = quote(setup.standIn(zone).name)
+	}
+	if err := setup.check(t.pins, write{st, step.Args, zone, step.Clock}); err != nil {
 		return events.Counts{}, err
 	}
 	if t.setUp(&step.Query, st, admission.Traits); step.Generated {
@@ -75,6 +79,18 @@ func (t *Interactive) repeatStep(ctx context.Context, step *events.Step) (events
 	_, err = t.send(&events.Call{Query: step.Query}, st.AppendSQL(nil, step.Args), false, discard{}, &done)
 	return done.Counts, err
 }
+
+// zoneSetting is the time_zone that a statement's session had set, or nil.
+func zoneSetting(q *events.Query) *events.Setting {
+	i := slices.IndexFunc(q.Settings, func(s events.Setting) bool { return s.Name == "time_zone" })
+	if i < 0 {
+		return nil
+	}
+	return &q.Settings[i]
+}
+
+// zoneName needs to undo no escapes: a server has spelled the name, and takes none with a quote in it.
+func zoneName(setting *events.Setting) string { return strings.Trim(setting.Value, "'") }
 
 type discard struct{}
 

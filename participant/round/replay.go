@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/lockstep/lockstep/events"
-	"github.com/lockstep/lockstep/events/admit"
 	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/shard"
 	"github.com/lockstep/lockstep/participant/wire"
@@ -17,8 +17,9 @@ import (
 
 // Replay implements protocol.Shard.
 func (e *Executor) Replay(ctx context.Context, attempt projector.Attempt, vote *events.Vote) error {
-	if attempt.Spec.Lane == events.SessionLane {
-		return e.replaySteps(ctx, attempt, vote)
+	setup, err := newSetup(ctx, e.Server, vote)
+	if err != nil {
+		return err
 	}
 	session, err := e.Server.Session(ctx, shard.Rounds)
 	if err != nil {
@@ -27,32 +28,65 @@ func (e *Executor) Replay(ctx context.Context, attempt projector.Attempt, vote *
 	e.Began(attempt.Round, session.ID)
 	r := newRun(e.Server, attempt, vote)
 	r.session = session
-	err = r.performUntil(ctx, "; "+settings(vote.SQLMode, vote.TimeZone))
-	evidence := r.difference()
-	switch {
-	case ownFault(err), errors.Is(err, wire.ErrRowTooLarge), errors.Is(err, errOversize):
-		evidence = err.Error()
-	case err != nil:
+	evidence, err := e.repeat(ctx, r, setup)
+	if why, ok := errors.AsType[unfit](err); ok {
+		err = mismatch(attempt.Round, fmt.Sprintf(
+			"round %s cannot be replayed on shard %s, since %s", attempt.Round, e.Server.Name, why))
+	} else if evidence != "" {
+		err = mismatch(attempt.Round, fmt.Sprintf(
+			"the replay of round %s on shard %s differs from its vote, "+
+				"so another program has changed the rows or the schema: %s%s",
+			attempt.Round, e.Server.Name, evidence, setup.hint()))
+	}
+	if err != nil {
 		return errors.Join(err, session.Discard())
 	}
-	if evidence != "" {
-		return errors.Join(e.mismatch(attempt.Round, evidence), session.Discard())
+	return (&Transaction{session: session}).end("COMMIT; "+setup.restoreSQL(), 0)
+}
+
+func mismatch(round events.Round, evidence string) error {
+	return &protocol.Failure{GTID: round.GTID, Code: events.CodeReplayMismatch, Evidence: evidence}
+}
+
+// repeat runs a round again and leaves it open. It says how that departs from the vote, or gives "".
+func (e *Executor) repeat(ctx context.Context, r *run, setup *setup) (evidence string, err error) {
+	if err := setup.apply(r.session, r.attempt.Spec.Clock); err != nil {
+		return "", err
 	}
-	return e.commitReplay(session)
+	r.session.Limit(0, time.Time{})
+	if r.attempt.Spec.Lane == events.SessionLane {
+		return e.repeatSteps(ctx, r, setup)
+	}
+	if err := r.checkZones(ctx, setup); err != nil {
+		return "", err
+	}
+	switch err := r.performUntil(ctx, ""); {
+	case err == nil:
+		return r.difference(), nil
+	case ownFault(err), errors.Is(err, wire.ErrRowTooLarge), errors.Is(err, errOversize), signalled(r.session, err, 0):
+		return err.Error(), nil
+	default:
+		return "", err
+	}
 }
 
-func (e *Executor) mismatch(round events.Round, evidence string) error {
-	return &protocol.Failure{GTID: round.GTID, Code: events.CodeReplayMismatch, Evidence: fmt.Sprintf(
-		"the replay of round %s on shard %s differs from its vote, so another program has changed the rows or the schema: %s",
-		round, e.Server.Name, evidence)}
-}
-
-func (e *Executor) commitReplay(session *shard.Session) error {
-	return (&Transaction{session: session}).end("COMMIT; "+settings(e.Server.SQLMode, e.Server.TimeZone), 0)
-}
-
-func settings(sqlMode, timeZone string) string {
-	return fmt.Sprintf("SET sql_mode = %s, time_zone = %s", admit.AppendString(nil, sqlMode), admit.AppendString(nil, timeZone))
+func (r *run) checkZones(ctx context.Context, setup *setup) error {
+	pins := r.server.Catalog.Pins(r.session, &r.session.Tripwires, r.server.Aside(ctx))
+	for i := range r.shares {
+		for _, t := range r.shares[i].tasks {
+			if t.parsed == nil || !t.parsed.MayWrite() {
+				continue
+			}
+			err := setup.check(pins, write{t.parsed, t.args, r.redo.TimeZone, r.attempt.Spec.Clock})
+			if why, ok := errors.AsType[unfit](err); ok {
+				return unfit(fmt.Sprintf("in intent %s, statement %d, %s", r.shares[i].Transaction.ID, t.index, why))
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // difference says how a replay departs from its vote, or gives "".

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -61,13 +62,20 @@ func (t *Interactive) run(call *events.Call, st *admit.Statement, admission cata
 	if st.MayWrite() {
 		t.irreversible = cmp.Or(t.irreversible, admission.Irreversible)
 		if t.wrote = true; t.unloggable == "" && unloggable == "" {
-			t.redo = events.AppendStep(t.redo, &step)
+			t.log(&step)
 		} else if t.unloggable == "" {
 			t.unloggable = unloggable
 		}
 	}
 	done.LastInsertID, err = t.lastInsertID(&step, admission.Traits)
 	return done, err
+}
+
+func (t *Interactive) log(step *events.Step) {
+	t.redo = events.AppendStep(t.redo, step)
+	if setting := zoneSetting(&step.Query); setting != nil && !slices.Contains(t.zones, zoneName(setting)) {
+		t.zones = append(t.zones, zoneName(setting))
+	}
 }
 
 // parse waits for as long as a table that the statement names is held. Pinning
@@ -136,8 +144,12 @@ func (t *Interactive) apply(q *events.Query) (restore []string) {
 	set := setClock(q.Clock)
 	var saved, restored []string
 	for i, setting := range q.Settings {
-		saved = append(saved, fmt.Sprintf("@lockstep_%d = @@%s", i, setting.Name))
-		restored = append(restored, fmt.Sprintf("%s = @lockstep_%d", setting.Name, i))
+		name := setting.Name
+		if name == "character_set_connection" {
+			name = "collation_connection" // putting back the character set would give its default collation
+		}
+		saved = append(saved, fmt.Sprintf("@lockstep_%d = @@%s", i, name))
+		restored = append(restored, fmt.Sprintf("%s = @lockstep_%d", name, i))
 		set += ", " + setting.Name + " = " + setting.Value
 	}
 	if len(saved) > 0 {
@@ -150,6 +162,10 @@ func (t *Interactive) apply(q *events.Query) (restore []string) {
 // send runs one statement under a call's settings, and fills in done.
 func (t *Interactive) send(call *events.Call, sql []byte, binary bool, sink Sink, done *events.Done) (reply wire.Reply, err error) {
 	restore := t.apply(&call.Query)
+	if sql, err = t.fit(sql); err != nil {
+		t.pending = restore
+		return reply, err
+	}
 	var prepared uint32
 	if binary {
 		prepared, err = t.sendPrepared(sql)
@@ -169,10 +185,25 @@ func (t *Interactive) send(call *events.Call, sql []byte, binary bool, sink Sink
 		_ = t.session.Deallocate(prepared) // if the connection is broken, its next use says so
 	}
 	t.pending = restore
-	if lasting(err) || t.readOnly && wire.Errno(err) == mysql.ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION {
+	if lasting(err) || t.outlived(err) {
 		return reply, t.failed(err)
 	}
 	return reply, err
+}
+
+// outlived reports whether a passing error is, this time, just the statement's answer.
+func (t *Interactive) outlived(err error) bool {
+	errno := wire.Errno(err)
+	switch {
+	case errno == 0:
+		return false
+	case slices.Contains(storage, errno), t.readOnly && errno == mysql.ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION:
+		return true
+	case t.Check() != nil:
+		return false
+	}
+	// A deadlock in the first statement leaves no trace but the lack of a transaction.
+	return (errno != mysql.ER_LOCK_DEADLOCK || t.session.InTransaction()) && signalled(t.session, err, 0)
 }
 
 func (t *Interactive) sendPrepared(sql []byte) (id uint32, err error) {
@@ -195,7 +226,7 @@ func (t *Interactive) receive(sink Sink, done *events.Done) (wire.Reply, error) 
 		err = t.stream(reply.Columns, sink)
 	}
 	if err == nil && t.session.More() {
-		err = errors.New("the server read one statement as several")
+		err = errSeveral
 	}
 	return reply, err
 }

@@ -63,6 +63,7 @@ type Server struct {
 	sessions [slots]*Session
 	idle     map[Use][]*Session
 	holds    []*Hold
+	zones    map[string]*zone
 }
 
 // Open connects to the shard's primary, and binds its schema to the log.
@@ -90,6 +91,12 @@ func (s *Server) accept() error {
 	if err := s.checkSettings(); err != nil {
 		return err
 	}
+	if err := s.readVariables(); err != nil {
+		return err
+	}
+	if err := s.readZones(); err != nil {
+		return err
+	}
 	return s.bind()
 }
 
@@ -100,7 +107,7 @@ func findPrimary(ctx context.Context, opts Options, dsn *driver.Config) (*Server
 	var probing sync.WaitGroup
 	for i, addr := range addrs {
 		probing.Go(func() {
-			s := &Server{Options: opts, Addr: addr, dsn: dsn, idle: map[Use][]*Session{}}
+			s := &Server{Options: opts, Addr: addr, dsn: dsn, idle: map[Use][]*Session{}, zones: map[string]*zone{}}
 			if err := s.probe(ctx); err != nil {
 				s.Close()
 				failures[i] = fmt.Errorf("%s: %w", addr, err)

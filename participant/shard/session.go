@@ -43,6 +43,8 @@ type Session struct {
 	*wire.Conn
 	// ID is what the server calls the connection.
 	ID uint64
+	// MaxPacket is its max_allowed_packet.
+	MaxPacket int
 	// Undoable says that its binlog settings, which never change, are known to allow an undo.
 	Undoable bool
 	// Tripwires are the catalog's prepared statements on the connection.
@@ -93,7 +95,7 @@ func (c *Session) join() error {
 	if err := c.checkEpoch(); err != nil {
 		return err
 	}
-	return c.Exec(c.server.setup(c.use))
+	return c.setUp()
 }
 
 func (s *Server) reuse(use Use) *Session {

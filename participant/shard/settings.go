@@ -33,7 +33,13 @@ type Settings struct {
 	MariaDB bool
 	// SQLMode and TimeZone are those of every session.
 	SQLMode, TimeZone string
+	// Unusual has their other variables that a result may depend on, unless those have their standard values.
+	Unusual []events.Setting
+	// ZoneTables says that the server's time zone tables are loaded.
+	ZoneTables bool
 
+	variables     []events.Setting
+	system        *zone
 	serverSQLMode string
 	account       string
 	id            uint64
@@ -90,7 +96,7 @@ func (s *Server) checkDurable() error {
 	if rows[0][0].Text != "0" {
 		return errReadOnly
 	}
-	return errors.Join(s.unfit(rows[0])...)
+	return errors.Join(append(s.unfit(rows[0]), s.checkZones())...)
 }
 
 const durableQuery = "SELECT @@read_only, @@innodb_flush_log_at_trx_commit, @@log_bin, @@sync_binlog, @@global.max_allowed_packet"

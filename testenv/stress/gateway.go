@@ -17,7 +17,10 @@ import (
 const retryPause = 20 * time.Millisecond
 
 // passing are the errors that say: it was rolled back, so try again.
-var passing = []uint16{events.ErrnoRetry, 1205 /* a lock wait timed out */, 1053 /* the gateway is stopping */}
+var passing = []uint16{
+	events.ErrnoRetry, 1205 /* a lock wait timed out */, 1053, /* the gateway is stopping */
+	1021, 1026, 1030, 1114, 3675, /* a disk is full */
+}
 
 // openGateway adds two pools: one of prepared statements, and one of text.
 func (c *cluster) openGateway(addr string) error {

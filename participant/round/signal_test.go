@@ -1,0 +1,57 @@
+package round
+
+import (
+	"testing"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lockstep/lockstep/participant/shard"
+	"github.com/lockstep/lockstep/participant/wire"
+)
+
+func TestRealErrorsAreNotTakenForSignals(t *testing.T) {
+	server := serverIn(t, "")
+	s := newSite(t, server)
+	// Each session has signalled, so that the count alone cannot tell.
+	begin := func(sql string) *shard.Session {
+		session, err := s.Server.Session(t.Context(), shard.Rounds)
+		require.NoError(t, err)
+		session.Limit(0, time.Time{})
+		require.NoError(t, session.Exec(sql))
+		err = session.Exec("SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213")
+		require.True(t, signalled(session, err, 0))
+		require.False(t, signalled(session, err, 1))
+		return session
+	}
+
+	light := begin("XA START 'x'; UPDATE one SET id = id")
+	heavy := begin("UPDATE t SET s = 'x'; INSERT INTO t (s) VALUES (1), (2), (3), (4), (5), (6), (7), (8), (9)")
+	require.NoError(t, heavy.Send([]byte("UPDATE one SET id = id")))
+	err := light.Exec("UPDATE t SET s = 'y'")
+	require.EqualValues(t, mysql.ER_LOCK_DEADLOCK, wire.Errno(err))
+	assert.False(t, signalled(light, err, 0))
+	require.NoError(t, light.Discard())
+	require.NoError(t, heavy.Discard())
+
+	demoted := begin("SELECT * FROM one")
+	require.NoError(t, server.SetReadOnly(t.Context(), true))
+	err = demoted.Exec("UPDATE t SET s = 'y'")
+	require.EqualValues(t, mysql.ER_OPTION_PREVENTS_STATEMENT, wire.Errno(err))
+	assert.False(t, signalled(demoted, err, 0))
+}
+
+func TestCompactChangesOnlyValues(t *testing.T) {
+	for sql, want := range map[string]string{
+		`SELECT _binary X'41275c', 'a\0''\\0\'', "\0"`: "" +
+			"SELECT _binary'A\\'\\\\', 'a\x00''\\\\0\\'', \"\x00\"",
+		"SELECT /*+ it's */ `\\0'`, '_binary X''41''', _binary X''": "" +
+			"SELECT /*+ it's */ `\\0'`, '_binary X''41''', _binary''",
+		"SELECT _binary X'41' 'alias', not_binary X'41'": "" +
+			"SELECT _binary X'41' 'alias', not_binary X'41'",
+	} {
+		assert.Equal(t, want, string(compact([]byte(sql))))
+	}
+}
