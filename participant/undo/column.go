@@ -3,8 +3,11 @@ package undo
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
 	"encoding/json/v2"
+	"errors"
 	"fmt"
+	"math/big"
 	"reflect"
 	"regexp"
 	"strconv"
@@ -99,10 +102,24 @@ func identical(a, b binlog.Cell) bool { return a.State == b.State && bytes.Equal
 // opaque matches binary data in JSON, which only the server breaks into lines.
 var opaque = regexp.MustCompile(`"base64:type\d+:(?:[\w+/=]|\\n)*"`)
 
+// exactNumber is a JSON number's value, which a float64 would round beyond 2^53.
+type exactNumber string
+
+var exactNumbers = json.WithUnmarshalers(json.UnmarshalFromFunc(func(dec *jsontext.Decoder, value *any) error {
+	if dec.PeekKind() != '0' {
+		return errors.ErrUnsupported
+	}
+	text, err := dec.ReadValue()
+	if exact, ok := new(big.Rat).SetString(string(text)); ok {
+		*value = exactNumber(exact.String())
+	}
+	return err
+}))
+
 // parseDocument drops the spelling of JSON. The empty document is null, as it is to the server.
 func parseDocument(text []byte) (document any) {
 	text = opaque.ReplaceAllFunc(text, func(value []byte) []byte { return bytes.ReplaceAll(value, []byte(`\n`), nil) })
-	if json.Unmarshal([]byte(cmp.Or(string(text), "null")), &document) != nil {
+	if json.Unmarshal([]byte(cmp.Or(string(text), "null")), &document, exactNumbers) != nil {
 		return text
 	}
 	return document
