@@ -128,11 +128,14 @@ func (t *Transaction) Do(ctx context.Context, shard string, call events.Call, si
 	}
 	if done.Error != nil {
 		done.LastInsertID = call.LastInsertID
-		if done.Error.Errno == events.ErrnoUnknown && call.Kind == events.CallDDL {
-			done.Error = t.inDoubt(done.Error.Message + "; DDL leaves no status, so look at the schema")
-		} else if done.Error.Errno == events.ErrnoUnknown {
-			done.Error = t.inDoubt(done.Error.Message + "; it was a direct commit, which leaves no status, so look at its rows")
+	}
+	// A trigger may signal the same number, which leaves the transaction open.
+	if done.Ended && done.Error != nil && done.Error.Errno == events.ErrnoUnknown {
+		advice := "it was a direct commit, which leaves no status, so look at its rows"
+		if call.Kind == events.CallDDL {
+			advice = "DDL leaves no status, so look at the schema"
 		}
+		done.Error = t.inDoubt(done.Error.Message + "; " + advice)
 	}
 	if done.Unloggable != "" {
 		t.unloggable = done.Unloggable
