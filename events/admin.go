@@ -1,5 +1,7 @@
 package events
 
+import "slices"
+
 // Takeover claims a shard. It is valid if Replaces is the shard's epoch; its
 // position is then the new one, and every undecided round there is aborted.
 type Takeover struct {
@@ -34,18 +36,25 @@ type Floor struct {
 	Ring Ring `format:"2"`
 }
 
-// Direct lets a recovery tell whether a server may have lost direct commits,
-// of which the log knows nothing else.
+// Direct lets a recovery tell whether a server has lost direct commits, of which
+// the log knows nothing else. It counts if the epoch is the shard's, or if it
+// goes on from its epoch's last one: that is open, and has the same Mark.
 type Direct struct {
 	Shard string
 	Epoch Position
-	// Mark is stored in the shard, after all earlier direct commits. It only rises.
+	// Mark is stored in the shard before an event first gives it. It only rises.
 	Mark uint64
-	// Open says that more direct commits may follow.
+	// Open says that direct commits may be acknowledged that Tallies lacks.
 	Open bool
-	// Server is the server's id, and SemiSync says that a replica gets each commit first.
-	Server   uint64
+	// Server is the server's id.
+	Server uint64
+	// SemiSync was set in format 1, and proves nothing: any replica may be the
+	// one that has a commit, or none.
 	SemiSync bool
+	// Identity is a hash of what tells the server from its replicas and copies.
+	Identity uint64 `format:"2"`
+	// Tallies has, for each slot, the number of the epoch's last acknowledged commit.
+	Tallies []uint64 `format:"2"`
 }
 
 // Checkpoint is the fold's state after message Through. Open groups are held
@@ -87,6 +96,16 @@ type ShardState struct {
 	// Ring is from the latest Floor, and Rebound from any Takeover.
 	Ring    Ring `format:"2"`
 	Rebound bool `format:"2"`
+	// EarlierDirects has the last Direct of some epochs before that of Direct, oldest first.
+	EarlierDirects []Direct `format:"2"`
+}
+
+// Directs gives a new list of EarlierDirects and then Direct.
+func (s ShardState) Directs() []Direct {
+	if s.Direct == nil {
+		return nil
+	}
+	return append(slices.Clone(s.EarlierDirects), *s.Direct)
 }
 
 // Origin is a checkpoint with the events that it refers to: all that a reader

@@ -133,6 +133,7 @@ func (s *ShardState) code(c *codec) {
 	if c.since(2) {
 		list(c, &s.Ring, symbolOf)
 		c.flag(&s.Rebound)
+		list(c, &s.EarlierDirects, (*Direct).code)
 	}
 }
 

@@ -20,6 +20,10 @@ func (d *Direct) code(c *codec) {
 	c.flag(&d.Open)
 	number(c, &d.Server)
 	c.flag(&d.SemiSync)
+	if c.since(2) {
+		number(c, &d.Identity)
+		list(c, &d.Tallies, eachNumber)
+	}
 }
 
 func (n *Note) code(c *codec) {

@@ -20,6 +20,8 @@ const (
 	TableOutcomes = "_lockstep_outcomes"
 	// TableRing has one row: (one, shards), the shard's Ring with spaces between the names.
 	TableRing = "_lockstep_ring"
+	// TableTallies has a row (epoch, slot, number), which each direct commit raises in its own transaction.
+	TableTallies = "_lockstep_tallies"
 )
 
 // Branch tells which round an XA branch is of. An interactive transaction's

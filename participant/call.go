@@ -122,7 +122,10 @@ func (s *session) perform(call *events.Call) (done events.Done, err error) {
 	case events.CallInspect:
 		return s.txn.Trust(call, s)
 	case events.CallDDL:
-		return s.alter(call)
+		done, err = s.alter(call)
+		if err == nil {
+			err = s.tallyDDL()
+		}
 	}
 	return done, err
 }
@@ -163,17 +166,19 @@ func (s *session) commit(call *events.Call) (failure *events.Condition) {
 		defer func(began time.Time) { s.countDirect(began, failure) }(time.Now())
 		kind = protocol.Write
 	}
+	commit := s.txn.Commit
 	if wrote || call.Isolation < events.ReadUncommitted {
-		finish, err := s.await(s.ctx, kind, func() protocol.Stamp { return s.lockedAt })
+		ticket, err := s.await(s.ctx, kind, func() protocol.Stamp { return s.lockedAt })
 		if err != nil {
 			s.rollBack(s.txn)
 			return s.retry(err)
 		}
 		if wrote {
-			defer finish()
+			defer s.finish(ticket)
+			commit = func() error { return s.tallied(ticket, s.txn.CommitWith) }
 		}
 	}
-	err := s.txn.Commit()
+	err := commit()
 	if err == nil {
 		return nil
 	}

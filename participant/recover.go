@@ -21,13 +21,13 @@ type recovery struct {
 func (t *tenure) recover(job protocol.Job) {
 	t.epoch = job.Epoch
 	r := &recovery{Server: t.server, tenure: t}
-	floor, err := protocol.RecoverShard(t.ctx, t.name, job, countedRecovery{r}, t.log)
-	if err == nil {
+	result := protocol.RecoverShard(t.ctx, t.name, job, countedRecovery{r}, t.log)
+	if result.Err == nil {
 		t.step(func(time.Time) { t.enforcer.on = true; t.enforce() })
-		err = errors.Join(t.answerForOutcomes(), t.takeSessions())
+		result.Err = errors.Join(t.answerForOutcomes(), t.takeSessions())
 	}
-	t.done(job, protocol.Result{Floor: floor, Err: err}, func() {
-		if err != nil {
+	t.done(job, result, func() {
+		if result.Err != nil {
 			return
 		}
 		t.logger.Info("serving", "server", t.server.Addr, "epoch", job.Epoch, "replayed", r.replayed)

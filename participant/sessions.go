@@ -147,7 +147,7 @@ func (t *tenure) readers(keys []events.Key) (wanting []*session) {
 }
 
 // await waits for the machine's leave. If it gives nil for a Write, finish must be called.
-func (t *tenure) await(ctx context.Context, kind protocol.AskKind, stamp func() protocol.Stamp) (finish func(), err error) {
+func (t *tenure) await(ctx context.Context, kind protocol.AskKind, stamp func() protocol.Stamp) (protocol.Ticket, error) {
 	granted := make(chan struct{})
 	var ticket protocol.Ticket
 	t.step(func(time.Time) {
@@ -156,14 +156,17 @@ func (t *tenure) await(ctx context.Context, kind protocol.AskKind, stamp func() 
 			t.asks[ticket] = granted
 		}
 	})
-	finish = func() { t.step(func(time.Time) { delete(t.asks, ticket); t.machine.Finish(ticket) }) }
 	select {
 	case <-granted:
-		return finish, nil
+		return ticket, nil
 	case <-ctx.Done():
-		finish()
-		return nil, ctx.Err()
+		t.finish(ticket)
+		return 0, ctx.Err()
 	}
+}
+
+func (t *tenure) finish(ticket protocol.Ticket) {
+	t.step(func(time.Time) { delete(t.asks, ticket); t.machine.Finish(ticket) })
 }
 
 // awaitDecisions waits until nothing that has been read so far can be undone.

@@ -92,7 +92,7 @@ func (p *Participant) start(job protocol.Job) {
 	case protocol.OpenViews:
 		t.openViews(job)
 	case protocol.Mark:
-		t.do(job, func() error { return t.server.Mark(t.ctx, job.Direct) })
+		t.do(job, func() error { return t.server.Mark(t.ctx, job.Direct.Mark) })
 	case protocol.LookUp:
 		t.find(job, func(result *protocol.Result) { result.Found, result.Err = t.server.Lookup(t.ctx, job.IDs...) })
 	case protocol.StoreCopies:

@@ -73,7 +73,7 @@ func (s *State) fold(r events.Record, changed func(Change)) {
 			shard.Failure, shard.Accepted, shard.Retired = nil, nil, false
 		})
 	case *events.Direct:
-		c = s.updateShard(e.Shard, e.Epoch, func(shard *events.ShardState) { shard.Direct = e })
+		c = s.direct(e)
 	case *events.Snapshot:
 		c.Kind = Snapped
 	case *events.Checkpoint:

@@ -84,7 +84,7 @@ func (s *State) accept(a *events.Accept) Change {
 	}
 	return s.updateKnown(a.Shard, func(shard *events.ShardState) {
 		if shard.Accepted = append(slices.Clip(shard.Accepted), *a); a.Loss == events.LossDirect {
-			shard.Direct = nil
+			shard.Direct, shard.EarlierDirects = nil, nil
 		}
 	})
 }

@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"slices"
+
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/projector"
 )
@@ -22,12 +24,17 @@ func (m *Machine) Knows(id string) (outcome events.Outcome, known bool) {
 	if known {
 		return outcome, true
 	}
-	for _, e := range m.queue.entries {
-		if e.Transaction.ID == id {
-			return m.unfinished(e), true
+	// Several entries may have the id. The choice is fixed, so that a seed replays the same run.
+	var first *entry
+	for digest, e := range m.queue.entries {
+		if e.Transaction.ID == id && (first == nil || slices.Compare(digest[:], first.Transaction.Digest[:]) < 0) {
+			first = e
 		}
 	}
-	return events.Outcome{}, false
+	if first == nil {
+		return events.Outcome{}, false
+	}
+	return m.unfinished(first), true
 }
 
 func (m *Machine) decided(g *projector.Group, member projector.Member) events.Outcome {

@@ -1,15 +1,6 @@
 package protocol
 
-import (
-	"slices"
-	"time"
-
-	"github.com/lockstep/lockstep/events"
-)
-
-// markInterval bounds how far back a copy of the shard may be, and still pass
-// for one that has every direct commit.
-const markInterval = time.Second
+import "slices"
 
 // AskKind is a step that an interactive transaction takes outside the log.
 type AskKind uint8
@@ -31,8 +22,9 @@ type ask struct {
 	ticket   Ticket
 	kind     AskKind
 	lockedAt Stamp
-	// granted is for a Write, from then until its Finish.
+	// granted and tally are for a Write, from then until its Finish.
 	granted bool
+	tally   Tally
 }
 
 // Ask asks leave for a transaction of the current tenure, whose last statement
@@ -45,6 +37,9 @@ func (m *Machine) Ask(kind AskKind, lockedAt Stamp) Ticket {
 
 // Finish says that a Write has ended, or withdraws any ask.
 func (m *Machine) Finish(ticket Ticket) {
+	if tally, granted := m.Tally(ticket); granted {
+		m.marks.slots[tally.Slot].busy = false
+	}
 	m.asks = slices.DeleteFunc(m.asks, func(a *ask) bool { return a.ticket == ticket })
 }
 
@@ -54,8 +49,9 @@ func (m *Machine) grant(h horizon) {
 			return false
 		}
 		m.out.Granted = append(m.out.Granted, a.ticket)
-		a.granted = a.kind == Write
-		m.marks.used = m.marks.used || a.granted
+		if a.kind == Write {
+			a.granted, a.tally = true, m.takeSlot()
+		}
 		return !a.granted
 	})
 }
@@ -65,37 +61,9 @@ func (m *Machine) allows(a *ask, h horizon) bool {
 	case Show:
 		return a.lockedAt < h.exposed
 	case Write:
-		if v := m.nextView(); !m.directOpen() || v != nil && (v.opening || a.ticket > v.lastAsk) {
+		if v := m.nextView(); !m.marks.open || v != nil && (v.opening || a.ticket > v.lastAsk) {
 			return false
 		}
 	}
 	return h.clears(a.lockedAt)
-}
-
-// marks keeps the log's Direct events and the shard's mark in step.
-type marks struct {
-	// pending is the event that is on its way, first to the shard and then to the log.
-	pending *events.Direct
-	at      time.Time
-	// used says that a direct commit has begun since.
-	used bool
-}
-
-func (m *Machine) directOpen() bool {
-	d, closing := m.logged().Direct, m.marks.pending != nil && !m.marks.pending.Open
-	return d != nil && d.Open && d.Epoch == m.epoch && !closing
-}
-
-func (m *Machine) mark() {
-	last := m.logged().Direct
-	if m.marks.pending != nil && (last == nil || last.Mark < m.marks.pending.Mark) {
-		return
-	}
-	m.marks.pending = nil
-	wanted := m.marks.used && !m.winding() || slices.ContainsFunc(m.asks, func(a *ask) bool { return a.kind == Write })
-	due := last != nil && last.Open && (m.now.Sub(m.marks.at) >= markInterval || m.winding() && !wanted)
-	if due || wanted && !m.directOpen() {
-		m.marks = marks{pending: &events.Direct{Shard: m.config.Shard, Epoch: m.epoch, Mark: m.state.Seq, Open: wanted}, at: m.now}
-		m.start(Job{Kind: Mark, Direct: new(*m.marks.pending)})
-	}
 }

@@ -18,8 +18,10 @@ type Job struct {
 	Epoch, Replaces events.Position
 	// Floor is for RaiseFloor, and for Recover if the shard has never served.
 	Floor *Floor
-	// Direct is, for Recover, the log's latest. Mark fills in what its server is.
+	// Direct is for Mark.
 	Direct *events.Direct
+	// Directs has, for Recover, what the log says of direct commits.
+	Directs []events.Direct
 	// Accepted has, for Recover, the failures that it may pass.
 	Accepted []events.Accept
 	// Readers is for OpenViews.
@@ -41,7 +43,7 @@ type JobKind uint8
 const (
 	// Connect finds the primary, checks its settings and binds it to the log.
 	Connect JobKind = iota + 1
-	// Recover calls RecoverShard, and gives Result.Floor.
+	// Recover calls RecoverShard, and gives Result.Floor and Result.Standing.
 	Recover
 	// Execute runs a round and gives Result.Vote. Unless that stalled, the
 	// transaction stays open. For an interactive transaction, it adds the marker.
@@ -79,6 +81,7 @@ type Result struct {
 	// LockedAt is set if Execute took no lock that a rival could have held.
 	LockedAt Stamp
 	Floor    Floor
+	Standing Standing
 	Found    map[string]*events.Stored
 	Next     string
 	Err      error

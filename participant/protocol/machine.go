@@ -92,7 +92,7 @@ func (m *Machine) changed(c projector.Change) {
 		m.takenOver(c.Record)
 	}
 	if c.Kind == projector.ShardChanged && c.Shard == m.config.Shard {
-		m.operated(c.Record.Event)
+		m.shardChanged(c.Record.Event)
 	}
 	if c.Shard != "" {
 		m.shardsChanged = true
@@ -128,16 +128,16 @@ func (m *Machine) Done(now time.Time, job Job, result Result) {
 		m.copiesStored(result.Err)
 	case job.Kind == Collect:
 		m.collected(result)
+	case job.Kind == Recover:
+		m.recovered(job, result)
 	case result.Err != nil:
 		m.lose(result.Err)
 	case job.Kind == Connect:
 		m.connected()
-	case job.Kind == Recover:
-		m.recovered(result.Floor)
 	case job.Kind == OpenViews:
 		m.views = m.views[1:]
 	case job.Kind == Mark:
-		m.append(job.Direct)
+		m.say(*job.Direct)
 	default:
 		m.runDone(job, result)
 	}
@@ -170,7 +170,8 @@ func (m *Machine) Leave() { m.leaving, m.beatAt = true, time.Time{} }
 
 // Idle reports whether no round has begun and not ended, and all is reported.
 func (m *Machine) Idle() bool {
-	return len(m.applied) == 0 && len(m.asks) == 0 && m.marks.pending == nil && !slices.ContainsFunc(m.runs, func(r *run) bool { return r.begun })
+	reported := len(m.applied) == 0 && !m.marks.pending
+	return reported && len(m.asks) == 0 && !slices.ContainsFunc(m.runs, func(r *run) bool { return r.begun })
 }
 
 // Ready reports whether the participant serves, or stands by for one that is there.

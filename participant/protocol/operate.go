@@ -16,11 +16,12 @@ func (m *Machine) Barriers() []events.TableBarrier { return m.logged().Barriers 
 // winding reports whether direct commits are about to end, so that the log should hear of that at once.
 func (m *Machine) winding() bool { return m.leaving || projector.FindBarrier(m.Barriers(), "") >= 0 }
 
-// operated ends a back-off when an operator has acted.
-func (m *Machine) operated(event events.Event) {
-	switch event.(type) {
+func (m *Machine) shardChanged(event events.Event) {
+	switch e := event.(type) {
 	case *events.Wake, *events.Accept:
-		m.retryAt, m.failures = time.Time{}, 0
+		m.retryAt, m.failures = time.Time{}, 0 // an operator has acted
+	case *events.Direct:
+		m.directLogged(e)
 	}
 }
 

@@ -19,6 +19,8 @@ type Shard interface {
 	Fence(ctx context.Context, epoch, limit events.Position) (Standing, error)
 	// RaiseFloor stores a floor.
 	RaiseFloor(ctx context.Context, floor Floor) error
+	// DropTallies deletes the tallies of the epochs before one.
+	DropTallies(ctx context.Context, before events.Position) error
 	// StoreCopies does as the job of that name.
 	StoreCopies(ctx context.Context, rows []*events.OutcomeRow) error
 	// Markers gives each marker from a GTID on, and of some before it.
@@ -39,8 +41,15 @@ type Shard interface {
 type Standing struct {
 	Epoch, Floor events.Position
 	Ring         events.Ring
-	// Mark and Server are to be compared with the log's latest Direct event.
-	Mark, Server uint64
+	// These are to be compared with the log's Direct events.
+	Mark, Server, Identity uint64
+	Tallies                map[TallyRow]uint64
+}
+
+// TallyRow names a row of tallies.
+type TallyRow struct {
+	Epoch events.Position
+	Slot  int
 }
 
 // Marker is a row that shows that a round committed on the shard.
@@ -74,14 +83,30 @@ func lost(gtid events.Position, format string, args ...any) *Failure {
 
 // RecoverShard does a Recover job. It trusts only what the server shows now, so
 // it also heals a replica that lagged or a backup that was restored.
-func RecoverShard(ctx context.Context, name string, job Job, shard Shard, log History) (Floor, error) {
+func RecoverShard(ctx context.Context, name string, job Job, shard Shard, log History) Result {
 	found, err := shard.Fence(ctx, job.Epoch, job.Replaces)
 	if err != nil {
-		return Floor{}, err
+		return Result{Err: err}
 	}
 	if failure := found.check(job); failure != nil {
-		return Floor{}, failure
+		return Result{Err: failure}
 	}
+	floor, err := bringInLine(ctx, name, job, found, shard, log)
+	if err == nil && len(found.Tallies) > 0 {
+		err = shard.DropTallies(ctx, job.firstTallied())
+	}
+	return Result{Floor: floor, Standing: found, Err: err}
+}
+
+// firstTallied is the earliest epoch whose tallies the log can still ask for.
+func (job Job) firstTallied() events.Position {
+	if len(job.Directs) == 0 {
+		return job.Epoch
+	}
+	return job.Directs[0].Epoch
+}
+
+func bringInLine(ctx context.Context, name string, job Job, found Standing, shard Shard, log History) (Floor, error) {
 	at, ring := found.Floor, found.Ring
 	if job.Floor != nil {
 		if err := shard.RaiseFloor(ctx, *job.Floor); err != nil {
@@ -98,15 +123,10 @@ func RecoverShard(ctx context.Context, name string, job Job, shard Shard, log Hi
 }
 
 func (s Standing) check(job Job) *Failure {
-	switch d := job.Direct; {
-	case s.Epoch > job.Replaces:
+	if s.Epoch > job.Replaces {
 		return lost(0, "the shard has epoch %s, which the log does not: the log was put back to an older copy", s.Epoch)
-	case d != nil && s.Mark < d.Mark:
-		return lost(0, "the server is an older copy of the shard, and lacks direct commits, which the log cannot repeat").of(events.LossDirect)
-	case d != nil && d.Open && !d.SemiSync && s.Server != d.Server:
-		return lost(0, "server %d has replaced server %d, which was taking direct commits without semi-sync replication, so it may lack some", s.Server, d.Server).of(events.LossDirect)
 	}
-	return nil
+	return s.checkDirects(job.Directs)
 }
 
 type recovery struct {

@@ -78,8 +78,8 @@ func (m *Machine) takenOver(r events.Record) {
 		return
 	}
 	m.phase = recovering
-	job := Job{Kind: Recover, Epoch: m.epoch, Replaces: r.Event.(*events.Takeover).Replaces, Direct: m.logged().Direct}
-	job.Accepted = m.logged().Accepted
+	job := Job{Kind: Recover, Epoch: m.epoch, Replaces: r.Event.(*events.Takeover).Replaces}
+	job.Directs, job.Accepted = m.logged().Directs(), m.logged().Accepted
 	// An owner reports a floor before it votes, so a shard without one has no
 	// commit. Only from its first takeover on is the log kept for it.
 	if m.logged().Needs == 0 {
@@ -88,8 +88,13 @@ func (m *Machine) takenOver(r events.Record) {
 	m.start(job)
 }
 
-func (m *Machine) recovered(floor Floor) {
-	m.phase, m.floor, m.failures, m.trouble, m.broken, m.beatAt = serving, floor, 0, "", false, time.Time{}
+func (m *Machine) recovered(job Job, result Result) {
+	if err := m.reconsider(job, result); err != nil {
+		m.lose(err)
+		return
+	}
+	m.phase, m.floor, m.failures, m.trouble, m.broken, m.beatAt = serving, result.Floor, 0, "", false, time.Time{}
+	m.marks.found = result.Standing
 	m.shardsChanged = true
 	m.siftCopies()
 	for _, g := range m.state.Groups() {
@@ -127,6 +132,7 @@ func (m *Machine) drop() {
 	}
 	m.start(Job{Kind: Drop})
 	m.flushApplied()
+	m.closeMark()
 	m.tenure++
 	m.phase, m.runs, m.waits, m.raising, m.beatAt = standby, nil, nil, false, time.Time{}
 	m.views, m.asks, m.marks = nil, nil, marks{}

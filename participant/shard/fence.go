@@ -36,7 +36,13 @@ func (s *Server) Fence(ctx context.Context, epoch, limit events.Position) (proto
 	if err == nil {
 		found.Ring, err = s.ring()
 	}
-	found.Epoch = before.Epoch
+	if err == nil {
+		found.Tallies, err = s.tallies()
+	}
+	if err == nil {
+		s.identity, err = s.readIdentity()
+	}
+	found.Epoch, found.Identity = before.Epoch, s.identity
 	return found, err
 }
 
@@ -95,7 +101,10 @@ func (s *Server) Check() error {
 	if err := s.checkDurable(); err != nil {
 		return err
 	}
-	return s.checkOwner()
+	if err := s.checkOwner(); err != nil {
+		return err
+	}
+	return s.checkIdentity()
 }
 
 // killOthers kills each labelled connection but the anchor, and says how many there were.

@@ -99,7 +99,12 @@ func (s *Server) rebind(log events.LogID) error {
 		}
 		after = through
 	}
-	_, err := s.askAnchor(fmt.Sprintf("START TRANSACTION; DELETE FROM %s; UPDATE %s SET log_id = %d, epoch = 0, floor = 0, direct = 0; COMMIT",
+	// The new log will have the same epochs again. A schema of table format 1 has no tallies.
+	_, err := s.askAnchor("DELETE FROM " + events.TableTallies)
+	if err != nil && wire.Errno(err) != mysql.ER_NO_SUCH_TABLE {
+		return err
+	}
+	_, err = s.askAnchor(fmt.Sprintf("START TRANSACTION; DELETE FROM %s; UPDATE %s SET log_id = %d, epoch = 0, floor = 0, direct = 0; COMMIT",
 		events.TableMarkers, events.TableShard, uint64(log)))
 	return err
 }

@@ -52,6 +52,8 @@ type Server struct {
 	label string
 	// boundEpoch is the epoch that the server had when it was found.
 	boundEpoch events.Position
+	// identity is what readIdentity gave at the fence.
+	identity uint64
 
 	// anchor lasts as long as the Server, and so proves that it is the same.
 	anchorMu sync.Mutex

@@ -3,7 +3,6 @@ package shard
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/lockstep/lockstep/events"
@@ -38,17 +37,6 @@ func (s *Server) RaiseFloor(ctx context.Context, floor protocol.Floor) error {
 		return ErrFenced
 	}
 	return s.deleteBelow(ctx, events.TableMarkers, "gtid", int64(events.At(floor.Needs, 0)))
-}
-
-// Mark stores a Direct event's mark, and fills in what the server is.
-func (s *Server) Mark(ctx context.Context, d *events.Direct) error {
-	rows, err := s.chore(ctx, fmt.Sprintf(`UPDATE %s SET direct = %d WHERE epoch = %d;
-SHOW GLOBAL STATUS LIKE 'Rpl_semi_sync_%%_status'`, events.TableShard, d.Mark, s.epoch))
-	d.Server = s.id
-	d.SemiSync = slices.ContainsFunc(rows, func(row []events.Value) bool {
-		return row[1].Text == "ON" && (strings.Contains(row[0].Text, "source") || strings.Contains(row[0].Text, "master"))
-	})
-	return err
 }
 
 // deleteBelow counts first. A DELETE that looked for the end of its range

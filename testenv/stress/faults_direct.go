@@ -1,12 +1,10 @@
 package stress
 
 import (
-	"slices"
 	"sync"
 
-	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
-	"github.com/lockstep/lockstep/testenv/child"
+	"github.com/lockstep/lockstep/projector/repair"
 )
 
 // pauseDirect stops direct commits on the target, and waits until the log says
@@ -15,7 +13,7 @@ import (
 func (s *scene) pauseDirect() (resume func(), err error) {
 	s.target.direct.Lock()
 	resume = sync.OnceFunc(s.target.direct.Unlock)
-	// After one more, the event that closes them is sure to be still to come.
+	// After one more, the log is sure to have tallies that the next server must match.
 	err = s.newClient(s.Clients).persist(s.ctx, func(last *session) error {
 		last.exec("UPDATE " + s.target.name + ".probe SET commits = commits + 1")
 		last.repeatIfInDoubt()
@@ -32,25 +30,12 @@ func (s *scene) awaitClosedMark() error {
 	if err != nil {
 		return err
 	}
-	read, err := log.Extent(s.ctx)
+	state, err := repair.Current(s.ctx, log)
 	if err != nil {
 		return err
 	}
-	closes := func(e events.Event) bool {
-		mark, ok := e.(*events.Direct)
-		return ok && mark.Shard == s.target.name && !mark.Open
-	}
-	return child.Until(s.ctx, "the log says that direct commits have ended", func() (bool, error) {
-		extent, err := log.Extent(s.ctx)
-		if err != nil || extent.Last == read.Last {
-			return false, err
-		}
-		for m, err := range log.Read(s.ctx, read.Last+1, extent.Last) {
-			if err != nil || slices.ContainsFunc(m.Events, closes) {
-				return err == nil, err
-			}
-		}
-		read = extent
-		return false, nil
+	return state.Await(s.ctx, func() (bool, error) {
+		last := state.Shard(s.target.name).Direct
+		return last != nil && !last.Open, nil
 	})
 }

@@ -1,0 +1,86 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/participant/protocol"
+	"github.com/lockstep/lockstep/participant/wire"
+)
+
+var errReloaded = errors.New("the schema's tables were made anew, as by loading a dump, or the server's id has changed")
+
+// Mark stores a mark, unless the shard has a later owner.
+func (s *Server) Mark(ctx context.Context, mark uint64) error {
+	_, err := s.chore(ctx, fmt.Sprintf("UPDATE %s SET direct = %d WHERE epoch = %d", events.TableShard, mark, s.epoch))
+	return err
+}
+
+// TallySQL is the statement that writes a tally. It locks the slot's row and no gap.
+func TallySQL(t protocol.Tally) string {
+	if t.After == 0 {
+		return fmt.Sprintf("INSERT INTO %s VALUES (%d,%d,%d) ON DUPLICATE KEY UPDATE number = GREATEST(number, %[4]d)",
+			events.TableTallies, t.Epoch, t.Slot, t.Number)
+	}
+	return fmt.Sprintf("UPDATE %s SET number = %d WHERE epoch = %d AND slot = %d AND number BETWEEN %d AND %[2]d",
+		events.TableTallies, t.Number, t.Epoch, t.Slot, t.After)
+}
+
+// StoreTally writes a tally in a transaction of its own.
+func (s *Server) StoreTally(ctx context.Context, t protocol.Tally) error {
+	_, err := s.chore(ctx, TallySQL(t))
+	return err
+}
+
+// DropTallies implements protocol.Shard.
+func (s *Server) DropTallies(ctx context.Context, before events.Position) error {
+	return s.deleteBelow(ctx, events.TableTallies, "epoch", int64(before))
+}
+
+func (s *Server) tallies() (map[protocol.TallyRow]uint64, error) {
+	rows, err := s.askAnchor("SELECT epoch, slot, number FROM " + events.TableTallies)
+	if wire.Errno(err) == mysql.ER_NO_SUCH_TABLE {
+		return nil, s.create() // it was left out of a backup, which thus vouches for no direct commit
+	}
+	tallies := make(map[protocol.TallyRow]uint64, len(rows))
+	for _, row := range rows {
+		tallies[protocol.TallyRow{Epoch: events.Position(number(row[0])), Slot: int(number(row[1]))}] = number(row[2])
+	}
+	return tallies, err
+}
+
+// readIdentity hashes all that a restart keeps, and that a replica or a copy may
+// not: the server's ids, where it runs, and when the table of tallies was made.
+// Loading a dump changes that time. On MariaDB, so does copying the files.
+func (s *Server) readIdentity() (uint64, error) {
+	uuid := "@@server_uuid"
+	if s.MariaDB {
+		uuid = "''"
+	}
+	rows, err := s.askAnchor(fmt.Sprintf(`SELECT @@global.server_id, %s, @@hostname, @@port, @@datadir,
+(SELECT FLOOR(UNIX_TIMESTAMP(CREATE_TIME)) FROM information_schema.TABLES WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s)`,
+		uuid, quote(s.Schema), quote(events.TableTallies)))
+	if err != nil {
+		return 0, err
+	}
+	hash := fnv.New64a()
+	for _, cell := range rows[0] {
+		hash.Write([]byte(cell.Text + "\x00"))
+	}
+	return hash.Sum64(), nil
+}
+
+// checkIdentity notices a dump that is loaded under the owner's feet. One that
+// was taken in this tenure has the right epoch.
+func (s *Server) checkIdentity() error {
+	identity, err := s.readIdentity()
+	if err == nil && identity != s.identity {
+		return errReloaded
+	}
+	return err
+}
