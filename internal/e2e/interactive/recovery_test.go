@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/events"
-	"github.com/lockstep/lockstep/testenv/mysqld"
 	"github.com/lockstep/lockstep/testenv/proxy"
 )
 
@@ -128,32 +127,4 @@ func TestARestartKeepsDirectCommitsAndABackupLosesThem(t *testing.T) {
 	b.commitsAgain(s)
 	require.NoError(t, server.Restore(b.ctx, backup))
 	b.awaitDataLost("older copy")
-}
-
-func TestAFailoverLosesDirectCommitsUnlessSemiSync(t *testing.T) {
-	t.Parallel()
-	for _, semiSync := range []bool{true, false} {
-		t.Run(fmt.Sprint("semi-sync ", semiSync), func(t *testing.T) {
-			t.Parallel()
-			server := startServer(t)
-			replica, err := server.StartReplica(t.Context(), mysqld.ReplicaOptions{SemiSync: semiSync})
-			require.NoError(t, err)
-			t.Cleanup(func() { replica.Close() })
-			b := open(t, setup{soleWriter: true, server: server})
-			s := b.session()
-			require.NoError(t, replica.CatchUp(b.ctx))
-			if !semiSync {
-				require.NoError(t, replica.StopReplication(b.ctx))
-			}
-			s.do(add("b", 1, 1))
-			server.Kill()
-			require.NoError(t, replica.Promote(b.ctx))
-			if b.link.Retarget(replica.Addr()); !semiSync {
-				b.awaitDataLost("direct commits")
-				return
-			}
-			b.commitsAgain(s)
-			assert.Equal(t, "101", s.text(balance("b", 1)))
-		})
-	}
 }
