@@ -14,7 +14,7 @@ func (o *oracle) told(outcome events.Outcome) {
 	switch {
 	case state == events.StateRejected && outcome.Error.Code == events.CodeIDReused:
 		state = outcome.Error.FirstState
-	case state == events.StateFailed && !o.c.shard(outcome.Error.Shard).rewound:
+	case state == events.StateFailed && !o.c.shard(outcome.Error.Shard).mayFail(outcome.Error.Message):
 		o.c.violate(NoFalseAlarm, "%s is failed: %v", outcome.ID, outcome.Error)
 	}
 	if state != events.StateCommitted && state != events.StateAborted {

@@ -104,6 +104,7 @@ func restart(c *cluster, s *shard) bool {
 // promote leaves the old primary running for a while, with its connections.
 func promote(c *cluster, s *shard) bool {
 	defer func() { s.primary.id++ }()
+	s.promoted = true
 	if s.semiSync {
 		return restart(c, s)
 	}
@@ -118,6 +119,25 @@ func restore(c *cluster, s *shard) bool {
 	c.replace(s, c.rand.IntN(len(s.primary.binlog)+1)).halt()
 	s.rewound = true
 	return true
+}
+
+// swap replaces a server by a fresh copy, or by a replica that lags little or not
+// at all. The owner may be hit too, so that a spare meets that server first.
+func swap(c *cluster, owner *participant) {
+	s, lacking := owner.shard, c.rand.IntN(3)
+	c.replace(s, lacking).halt()
+	s.rewound = s.rewound || lacking > 0
+	if c.oneIn(3) {
+		s.primary.id++
+		s.promoted = true
+	}
+	switch c.rand.IntN(3) {
+	case 0:
+		crash(owner.process)
+	case 1:
+		owner.pausedUntil = max(owner.pausedUntil, c.storm.until)
+		c.join(s)
+	}
 }
 
 // retire has the others take a shard's ids over, until its participant is next heard of.

@@ -43,9 +43,9 @@ type shard struct {
 	primary *server
 	// rewound says that a primary has been replaced by one that lacked something.
 	rewound bool
-	// semiSync says that a replica has each commit first.
-	semiSync bool
-	directs  []events.Branch
+	// semiSync says that a replica has each commit first, and promoted that one has become the primary.
+	semiSync, promoted bool
+	directs            []*directCommit
 }
 
 func newCluster(w *world) *cluster {
@@ -109,6 +109,7 @@ func (c *cluster) heal() {
 	var look func()
 	look = func() {
 		switch unfinished := c.unfinished(); {
+		case c.spoiled:
 		case unfinished == "":
 			c.oracle.checkShards(c.oracle.replay())
 			c.over = true

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/projector"
 )
 
@@ -16,6 +17,7 @@ type disk struct {
 	branches     []*change
 	epoch, floor events.Position
 	mark         uint64
+	tallies      map[protocol.TallyRow]uint64
 	ring         events.Ring
 	// These are for the oracle: each commit that there ever was, and the last to write each row.
 	applied map[events.Branch]bool
@@ -40,6 +42,8 @@ type change struct {
 	rows             map[int]row
 	outcomes         map[string]*events.Stored
 	marker, onePhase bool
+	// tally is for a direct commit.
+	tally protocol.Tally
 }
 
 func newChange(branch events.Branch) *change {
@@ -52,6 +56,7 @@ func (c *change) setRound(attempt projector.Attempt, wrote bool) {
 
 func newDisk(binlog []write) *disk {
 	d := &disk{rows: newTable(), outcomes: map[string]*events.Stored{}, markers: map[events.Position]marker{}, applied: map[events.Branch]bool{}}
+	d.tallies = map[protocol.TallyRow]uint64{}
 	for _, w := range binlog {
 		w(d)
 	}
@@ -70,6 +75,9 @@ func (c *change) commit(d *disk) {
 		d.markers[c.round.GTID], d.applied[events.Branch{Round: c.round}] = marker{change: c, before: d.rows}, true
 	} else if c.round.GTID == 0 {
 		d.applied[c.branch] = true
+		if row := (protocol.TallyRow{Epoch: c.tally.Epoch, Slot: c.tally.Slot}); d.tallies[row] >= c.tally.After {
+			d.tallies[row] = max(d.tallies[row], c.tally.Number)
+		}
 	}
 	for key, r := range c.rows {
 		d.rows[key], d.authors[key] = r, c

@@ -41,6 +41,7 @@ var (
 	commitRefused        = mishap("a COMMIT is refused", 30)
 	commitReplyLost      = mishap("the reply to a COMMIT is lost", 30)
 	copiesLate           = mishap("a keeper is slow to store its copies", 2)
+	serverSwapped        = mishap("a server is swapped right after a direct commit", 2)
 	commitStalled        = mishap("a COMMIT stalls", 30)
 )
 

@@ -44,34 +44,6 @@ func (o *oracle) released(s *server, d *dialogue, at int) {
 	}
 }
 
-func (o *oracle) committingDirectly(s *server, c *change) {
-	d := o.c.dialogue(c.branch.Key)
-	o.c.took(committedDirectly, s.shard.name)
-	if s != s.shard.primary && s.shard.primary.trusted {
-		o.c.violate(Atomic, "%s commits on a server whose successor has been taken for whole", d.txn.ID)
-	}
-	s.shard.directs = append(s.shard.directs, c.branch)
-	o.steps = append(o.steps, step{at: o.tick(), direct: d, commits: true})
-	o.tookEffect(d, c.branch)
-}
-
-// trusted is told when a recovery takes a server to have every direct commit. It
-// may be wrong only about a copy of the same server that has the latest, open mark.
-func (o *oracle) trusted(s *server, latest *events.Direct) {
-	if s != s.shard.primary {
-		return
-	}
-	if s.trusted = true; !slices.ContainsFunc(s.shard.directs, func(work events.Branch) bool { return !s.applied[work] }) {
-		return
-	}
-	if latest == nil || !latest.Open || s.mark < latest.Mark || s.id != latest.Server && !latest.SemiSync {
-		o.c.violate(Atomic, "shard %s has lost a direct commit, and nobody notices; the log has %+v", s.shard.name, latest)
-	}
-	// No serial run explains what follows.
-	o.c.took(lostInWindow, s.shard.name)
-	o.c.over = true
-}
-
 func (o *oracle) tookEffect(d *dialogue, work events.Branch) {
 	if o.effects[d] = work; d.state == events.StateAborted {
 		o.c.violate(TrueAnswer, "%s commits, but its client was told that it was rolled back", d.txn.ID)

@@ -35,6 +35,8 @@ type oracle struct {
 	effects      map[*dialogue]events.Branch
 	acknowledged map[events.Branch]int
 	sights       []sight
+	// owners has the participant of each epoch that has had a mark.
+	owners map[events.Position]*process
 }
 
 // commit is a round that the log commits.
@@ -53,6 +55,7 @@ func newOracle(c *cluster) *oracle {
 		overran: map[*events.Transaction]bool{}, hindered: map[string]bool{},
 		speakers: map[events.Round][]string{}, applied: map[events.Round][]string{},
 		effects: map[*dialogue]events.Branch{}, acknowledged: map[events.Branch]int{},
+		owners: map[events.Position]*process{},
 	}
 }
 
@@ -162,8 +165,11 @@ func (o *oracle) checkApplied(c *commit, shard string, promise Invariant) {
 // used XA or was direct, and of more than the log still has.
 func (o *oracle) failed(f *events.Failed) {
 	s := o.c.shard(f.Shard)
-	if !s.rewound || f.Code != events.CodeDataLost || !s.xa && o.state.Shard(f.Shard).Direct == nil &&
-		!strings.Contains(f.Evidence, events.ErrHole.Error()) {
+	cause := s.rewound && (s.xa || strings.Contains(f.Evidence, events.ErrHole.Error()))
+	if f.Loss == events.LossDirect {
+		cause = s.mayFail(f.Evidence) // needsOperator looks closer
+	}
+	if !cause || f.Code != events.CodeDataLost {
 		o.falseAlarm(f.Shard, f.Evidence)
 	}
 	o.c.took(failedWithCause, f.Shard)
@@ -174,9 +180,15 @@ func (o *oracle) heard(beat *events.Beat) {
 		o.c.took(reportedStalled, beat.Shard)
 	}
 	// An owner that has yet to learn of its successor speaks for nobody.
-	if beat.Health == events.Broken && !o.c.shard(beat.Shard).rewound && beat.Epoch == o.state.Shard(beat.Shard).Epoch {
+	cause := o.c.shard(beat.Shard).mayFail(beat.Detail)
+	if beat.Health == events.Broken && !cause && beat.Epoch == o.state.Shard(beat.Shard).Epoch {
 		o.falseAlarm(beat.Shard, beat.Detail)
 	}
+}
+
+// mayFail allows for a loss, and for the doubt that a new server can leave about direct commits.
+func (s *shard) mayFail(evidence string) bool {
+	return s.rewound || s.promoted && strings.Contains(evidence, "may lack direct commits")
 }
 
 func (o *oracle) falseAlarm(shard, evidence string) {
@@ -186,7 +198,10 @@ func (o *oracle) falseAlarm(shard, evidence string) {
 }
 
 func (o *oracle) needsOperator() bool {
-	return slices.ContainsFunc(shardNames, func(name string) bool { return o.state.Shard(name).Failure != nil })
+	return slices.ContainsFunc(o.c.shards, func(s *shard) bool {
+		failure := o.state.Shard(s.name).Failure
+		return failure != nil && (failure.Loss != events.LossDirect || o.mayLackDirects(s))
+	})
 }
 
 // checkCheckpoint shows that a reader's state does not depend on where it began.

@@ -115,8 +115,8 @@ func (t *tenure) perform(k *task, job protocol.Job) (result protocol.Result) {
 	case protocol.Connect:
 		result.Err = t.connect(k)
 	case protocol.Recover:
-		r := recovery{t, k, job.Direct}
-		result.Floor, result.Err = protocol.RecoverShard(ctx, t.shard.name, job, r, r)
+		r := recovery{t, k}
+		result = protocol.RecoverShard(ctx, t.shard.name, job, r, r)
 		t.serving = result.Err == nil
 	case protocol.RaiseFloor:
 		result.Err = recovery{t: t, k: k}.RaiseFloor(ctx, *job.Floor)

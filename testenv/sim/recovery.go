@@ -18,8 +18,6 @@ var ctx = context.Background()
 type recovery struct {
 	t *tenure
 	k *task
-	// direct is the log's latest such event.
-	direct *events.Direct
 }
 
 func (r recovery) Fence(_ context.Context, epoch, limit events.Position) (found protocol.Standing, err error) {
@@ -44,6 +42,7 @@ func (r recovery) Fence(_ context.Context, epoch, limit events.Position) (found 
 	}
 	read := func() error {
 		found.Floor, found.Ring, found.Mark, found.Server = s.floor, s.ring, s.mark, s.id
+		found.Tallies = maps.Clone(s.tallies)
 		return t.check()
 	}
 	for _, step := range []func() error{r.killOthers, raise, r.killOthers, read} {
@@ -68,7 +67,7 @@ func (r recovery) killOthers() error {
 }
 
 func (r recovery) Markers(_ context.Context, from events.Position, earlier []events.Position) (map[events.Position]protocol.Marker, error) {
-	r.t.oracle.trusted(r.t.server, r.direct)
+	r.t.oracle.trusted(r.t.server)
 	markers := map[events.Position]protocol.Marker{}
 	return markers, r.t.chore(r.k, func() error {
 		for gtid, m := range r.t.server.markers {
@@ -76,6 +75,15 @@ func (r recovery) Markers(_ context.Context, from events.Position, earlier []eve
 				markers[gtid] = protocol.Marker{Round: m.round.N, Undone: m.undone}
 			}
 		}
+		return nil
+	})
+}
+
+func (r recovery) DropTallies(_ context.Context, before events.Position) error {
+	return r.t.chore(r.k, func() error {
+		r.t.server.write(func(d *disk) {
+			maps.DeleteFunc(d.tallies, func(row protocol.TallyRow, _ uint64) bool { return row.Epoch < before })
+		})
 		return nil
 	})
 }

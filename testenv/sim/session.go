@@ -136,18 +136,24 @@ func stepOf(st *events.Statement, result events.Result) *events.Step {
 }
 
 // await waits for the machine's leave. If it gives nil for a Write, finish must be called.
-func (s *session) await(k *task, kind protocol.AskKind) (finish func(), err error) {
+func (s *session) await(k *task, kind protocol.AskKind) (protocol.Ticket, error) {
 	if s.dropped || s.ended {
-		return nil, errGone
+		return 0, errGone
 	}
 	ticket := s.machine.Ask(kind, s.lockedAt)
-	finish = func() { delete(s.asks, ticket); s.machine.Finish(ticket); s.act() }
 	s.asks[ticket] = new(bell)
 	s.later(0, s.act)
-	if err = s.asks[ticket].wait(k, forever); err != nil && !s.over {
-		finish()
+	err := s.asks[ticket].wait(k, forever)
+	if err != nil && !s.over {
+		s.finish(ticket)
 	}
-	return finish, err
+	return ticket, err
+}
+
+func (t *tenure) finish(ticket protocol.Ticket) {
+	delete(t.asks, ticket)
+	t.machine.Finish(ticket)
+	t.act()
 }
 
 // commit commits directly.
@@ -159,7 +165,7 @@ func (s *session) commit(k *task) error {
 	if k.exec(s.conn, func() error { return nil }) != nil {
 		return errForgotten
 	}
-	finish, err := s.await(k, kind)
+	ticket, err := s.await(k, kind)
 	if err != nil {
 		return errForgotten
 	}
@@ -169,11 +175,35 @@ func (s *session) commit(k *task) error {
 		s.oracle.released(s.server, s.client, s.lastLock)
 		return nil
 	}
-	err = s.durably(k, s.conn, s.server.commit)
+	err = s.tallied(k, ticket)
 	if s.conn.kill(); !s.over {
-		finish()
+		s.finish(ticket)
 	}
 	return err
+}
+
+func (s *session) tallied(k *task, ticket protocol.Ticket) error {
+	tally, current := s.machine.Tally(ticket)
+	if !current {
+		return errGone
+	}
+	work := s.conn.txn.change
+	work.tally = tally
+	err := s.durably(k, s.conn, func(txn *transaction) {
+		s.server.commit(txn)
+		if s.strikes(serverSwapped, s.name) {
+			s.after(s.between(0, 2*ms), func() { swap(s.cluster, s.participant) })
+		}
+	})
+	if err != nil {
+		return err
+	}
+	acknowledged := s.machine.Acknowledge(ticket)
+	if !acknowledged {
+		return errGone
+	}
+	s.oracle.acknowledgedDirectly(s.participant, work)
+	return nil
 }
 
 // seal does the Execute job of an interactive transaction.
@@ -250,7 +280,7 @@ func (s *session) look(k *task, into **disk) error {
 
 func (t *tenure) mark(k *task, d *events.Direct) error {
 	s := t.server
-	d.Server, d.SemiSync = s.id, t.shard.semiSync
+	t.oracle.owners[t.epoch] = t.process
 	return t.chore(k, func() error {
 		if s.epoch == t.epoch {
 			s.write(func(on *disk) { on.mark = d.Mark })

@@ -9,7 +9,7 @@
 // recovery.go) stand in for the I/O around the machines, and must do as it does.
 // A new feature adds its jobs there, its requests to workload.go, its faults to
 // faults.go or blows.go, its rare paths to paths.go, and its promises to
-// oracle.go, serial.go and isolation.go.
+// oracle.go, serial.go, isolation.go and direct.go.
 package sim
 
 import (
@@ -30,6 +30,7 @@ const (
 	SameOutcome  Invariant = "same id, same outcome"
 	Serializable Invariant = "serializable"
 	NoFalseAlarm Invariant = "failed only with cause"
+	LossIsSeen   Invariant = "a lost commit is noticed"
 	Heals        Invariant = "heals in time"
 	OneVictim    Invariant = "a conflict soon has one loser"
 	NoPanic      Invariant = "no panic"

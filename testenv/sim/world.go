@@ -25,6 +25,8 @@ type world struct {
 	trace     io.Writer
 	violation *Violation
 	over      bool
+	// spoiled says that a shard has lost a commit, so that the usual promises cannot hold.
+	spoiled bool
 }
 
 type event struct {
@@ -98,7 +100,7 @@ func (w *world) took(p path, who string) {
 }
 
 func (w *world) violate(invariant Invariant, format string, args ...any) {
-	if !w.over {
+	if !w.over && (!w.spoiled || invariant == NoPanic) {
 		w.violation = &Violation{Seed: w.seed, At: w.now, Invariant: invariant, Detail: fmt.Sprintf(format, args...)}
 		w.tracef("oracle", "%v", w.violation)
 		w.over = true
