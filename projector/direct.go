@@ -22,8 +22,8 @@ func (s *State) direct(d *events.Direct) Change {
 	case i >= 0:
 		directs[i] = *d
 	default:
-		directs = slices.DeleteFunc(directs, func(last events.Direct) bool { return !last.Open && len(last.Tallies) == 0 })
-		directs = append(directs, *d)
+		needless := func(last events.Direct) bool { return !last.Open && len(last.Tallies) == 0 }
+		directs = append(slices.DeleteFunc(directs, needless), *d)
 		directs = directs[max(len(directs)-directEpochs, 0):]
 	}
 	return s.updateKnown(d.Shard, func(shard *events.ShardState) {

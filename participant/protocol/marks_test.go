@@ -82,7 +82,8 @@ func TestADeposedOwnerFailsAShardThatLacksItsCommit(t *testing.T) {
 			assert.Equal(t, has < 2, b.logged().Failure != nil, "it has %d; recovering: %t", has, recovering)
 
 			found.Mark = b.logged().Direct.Mark
-			assert.Equal(t, has < 2, found.checkDirects(b.logged().Directs()) != nil, "nor does a later recovery differ")
+			later := found.checkDirects(b.logged().Directs())
+			assert.Equal(t, has < 2, later != nil, "nor does a later recovery differ")
 		}
 	}
 }
