@@ -51,9 +51,20 @@ func (c *cluster) planWorkload() {
 			}
 			r := c.newRequest(start, style)
 			c.requests = append(c.requests, r)
-			c.after(start+c.between(0, spread), func() { c.request(r) })
+			at := start + c.between(0, spread)
+			c.after(at, func() { c.request(r) })
+			if c.storm.odds[holderDies] > 0 && c.oneIn(2) {
+				c.planRival(at, r)
+			}
 		}
 	}
+}
+
+// planRival has a direct commit come for one of an intent's rows, about when the intent holds it.
+func (c *cluster) planRival(at time.Duration, r *request) {
+	st := pick(c.world, r.Transaction.Statements)
+	give := operation{verb: opGive, key: parse(&st).key, amount: 1}
+	c.newDialogue(at+c.between(0, 3*ms), []events.Statement{give.on(st.Shard)})
 }
 
 func (c *cluster) newRequest(at time.Duration, style style) *request {
