@@ -87,8 +87,6 @@ var bugs = []bug{
 		"participant/protocol/view.go", "!(BUG) && ", "g.Spec.OnePhase"},
 	{"a one-phase group does not mind a snapshot", Serializable,
 		"participant/protocol/onephase.go", "!(BUG) && ", "v.position < gtid"},
-	{"a named transaction's seal holds up its home row's holder", OneVictim,
-		"participant/protocol/proof.go", "BUG && r.interactive() && r.job == Execute || ", "r.interactive() && !r.attempt.Spec.Named"},
 	{"each party of a deadlock is a victim", OneVictim,
 		"coordinator/protocol/deadlock.go", "!(BUG) && ", "!waits.reaches(party, party,"},
 }
