@@ -69,6 +69,7 @@ func (f *fold) next() events.Position { return events.At(f.coverage.LastMessage+
 
 func (f *fold) message(m *events.Message) {
 	f.coverage.LastMessage, f.now = m.Seq, m.Time
+	f.noteUnread(m)
 	if f.writers.Admit(m) {
 		for i, event := range m.Events {
 			f.event(events.At(m.Seq, i), event)

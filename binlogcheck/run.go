@@ -116,7 +116,7 @@ type lastingError struct{ error }
 func (e lastingError) Unwrap() error { return e.error }
 
 func lasting(err error) bool {
-	return errors.As(err, new(lastingError)) ||
+	return errors.As(err, new(lastingError)) || errors.Is(err, events.ErrDamaged) ||
 		errors.Is(err, events.ErrHole) || errors.Is(err, events.ErrReplaced) || errors.Is(err, events.ErrNewerFormat)
 }
 

@@ -159,7 +159,7 @@ func (c *Coordinator) listen() error {
 		return err
 	}
 	context.AfterFunc(c.life, stopOffers)
-	answers, err := c.conn.Subscribe(c.desk.inbox+"*", c.desk.route)
+	answers, err := c.conn.Subscribe(c.desk.inbox+"*", func(m *nats.Msg) { c.desk.route(c.conn, m) })
 	if err != nil {
 		return err
 	}

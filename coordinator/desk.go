@@ -13,6 +13,7 @@ import (
 
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/eventlog"
 )
 
 // leaseKeys is how many transactions one Lease names.
@@ -52,9 +53,9 @@ func (d *desk) addLink(answers chan<- *events.Answer) (token uint64) {
 func (d *desk) removeLink(token uint64) { d.with(func() { delete(d.links, token) }) }
 
 // route gives a link its answer, or nil if nobody listens for the shard.
-func (d *desk) route(m *nats.Msg) {
+func (d *desk) route(conn *nats.Conn, m *nats.Msg) {
 	answer := new(events.Answer)
-	if events.Decode(m.Data, answer) != nil {
+	if eventlog.Receive(conn, m, answer) != nil {
 		answer = nil
 	}
 	token, _ := strconv.ParseUint(strings.TrimPrefix(m.Subject, d.inbox), 36, 64) // no link has 0

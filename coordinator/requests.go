@@ -88,7 +88,7 @@ func (c *Coordinator) dispatcher(roster *protocol.Roster) nats.MsgHandler {
 		case m.Subject == status && roster.Takes(m.Data):
 			c.status(m.Data, protocol.Caller{Reply: m.Reply})
 		case m.Subject == presence:
-			if p := new(events.Presence); events.Decode(m.Data, p) == nil {
+			if p := new(events.Presence); eventlog.Receive(c.conn, m, p) == nil {
 				roster.Hear(p)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/eventlog"
 )
 
 const (
@@ -94,7 +95,7 @@ func (c *Coordinator) lookUpOn(ctx context.Context, shard, id string) (*events.S
 	var reply events.LookupReply
 	msg, err := c.conn.RequestWithContext(ctx, c.log.Name.Lookup(shard), []byte(id))
 	if err == nil {
-		err = events.Decode(msg.Data, &reply)
+		err = eventlog.Receive(c.conn, msg, &reply)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -23,9 +23,11 @@ const (
 	Recovering Health = "recovering"
 	Down       Health = "down" // the owner has no usable server, or is leaving
 	Broken     Health = "failed"
-	// A listener concludes these two; no owner sends them.
+	// A listener concludes these; no owner sends them.
 	Unheard Health = "unheard" // too early to tell
 	Silent  Health = "silent"
+	// OtherVersion is an owner that lives, but whose messages cannot be read.
+	OtherVersion Health = "other_version"
 )
 
 // Beat is a participant's heartbeat. It travels outside the log, so it may be

@@ -38,7 +38,8 @@ const (
 	tagEnforced
 	tagAccept
 	tagWake
-	tagRetire
+	tagRetire // the last of format 1
+	tagSkip
 )
 
 var blankEvents = map[tag]func() Event{
@@ -60,6 +61,7 @@ var blankEvents = map[tag]func() Event{
 	tagAccept:     func() Event { return new(Accept) },
 	tagWake:       func() Event { return new(Wake) },
 	tagRetire:     func() Event { return new(Retire) },
+	tagSkip:       func() Event { return new(Skip) },
 }
 
 func (*Group) tag() tag      { return tagGroup }

@@ -3,6 +3,7 @@ package events
 import (
 	"cmp"
 	"encoding/hex"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -162,27 +163,15 @@ func TestMessageHoldsOneTopicAndFits(t *testing.T) {
 	}
 }
 
-func TestStrayMessagesHaveNoEvents(t *testing.T) {
-	data := sampleMessage(filled(new(Decision)))
-	otherLog, _ := EncodeMessage(sampleLog+1, 1, 1, []Event{&Release{}})
-	assert.Empty(t, decodeSample(t, otherLog).Events)
-	for cut := range data {
-		assert.Empty(t, decodeSample(t, data[:cut]).Events, "cut at %d", cut)
-	}
-
-	data[len(prefix(sampleLog))] = FormatVersion + 1
-	_, err := DecodeMessage(sampleLog, data)
-	assert.ErrorIs(t, err, ErrNewerFormat)
-}
-
 func FuzzDecodeMessage(f *testing.F) {
 	for _, event := range sampleEvents() {
 		f.Add(sampleMessage(event))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		m, err := DecodeMessage(sampleLog, data)
+		// With its checksum put right, a changed message reaches the events' decoders.
+		m, err := DecodeMessage(sampleLog, seal(slices.Clone(data[:max(len(data)-checksumBytes, 0)])))
 		if err != nil {
-			require.ErrorIs(t, err, ErrNewerFormat)
+			require.True(t, errors.Is(err, ErrDamaged) || errors.Is(err, ErrNewerFormat), err)
 			return
 		}
 		for _, event := range m.Events {

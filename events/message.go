@@ -1,8 +1,6 @@
 package events
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"time"
@@ -22,15 +20,22 @@ func (id LogID) String() string { return fmt.Sprintf("%016x", uint64(id)) }
 
 // Message is one message of the log.
 type Message struct {
-	// Seq, Time and Size come from the stream.
-	Seq  uint64
-	Time time.Time
-	Size int
+	// Seq, Subject, Time and Size come from the stream.
+	Seq     uint64
+	Subject string
+	Time    time.Time
+	Size    int
 
 	Writer  WriterID
 	Counter uint64
-	// Events is empty if the message is not one of this log's.
+	// Events is empty if the message is stray or damaged.
 	Events []Event
+
+	// Stray says that the message is not Lockstep's, or is another log's.
+	Stray bool
+	// Damage says why the message cannot be read, and Skip that an operator has given it up.
+	Damage error
+	Skip   *Skip
 }
 
 // Record is an event with its place in the log.
@@ -50,13 +55,13 @@ func (m *Message) Record(i int) Record {
 var (
 	// ErrNewerFormat means that a later release wrote to the log.
 	ErrNewerFormat = errors.New("the log has a message in a newer format; upgrade this Lockstep")
+	// ErrDamaged means that a message of the log is not as any release writes one.
+	ErrDamaged = errors.New("it is damaged")
 	// ErrReplaced means that the stream is no longer the one that was opened.
 	ErrReplaced = errors.New("the log stream was deleted, replaced or put back to an older copy")
 	// ErrHole means that a message that is needed is gone.
 	ErrHole = errors.New("the log has a hole")
 )
-
-func prefix(log LogID) []byte { return binary.BigEndian.AppendUint64([]byte("LS"), uint64(log)) }
 
 // EncodeMessage packs the first event, and those that follow it for as long as
 // they have its topic and fit. It returns how many it packed.
@@ -73,11 +78,11 @@ func EncodeMessage(log LogID, writer WriterID, counter uint64, queue []Event) (d
 		before := len(c.out)
 		c.out = append(c.out, byte(event.tag()))
 		if event.code(&c); packed > 0 && len(c.out) > MaxEventBytes {
-			return c.out[:before], packed
+			return seal(c.out[:before]), packed
 		}
 		packed++
 	}
-	return c.out, packed
+	return seal(c.out), packed
 }
 
 // ByTopic brings each topic's events together, so that they can share a message.
@@ -102,35 +107,43 @@ func ByTopic(queue []Event) {
 // EncodedSize is how many bytes an event takes in a message of its own.
 func EncodedSize(event Event) int { return len(encode(event.code)) }
 
-// DecodeMessage reads what EncodeMessage wrote. Anything else that found its
-// way into the stream gives a message without events, for every reader alike.
+// DecodeMessage reads what EncodeMessage wrote, whole or not at all. It fails with
+// ErrDamaged or ErrNewerFormat. What is surely not the log's gives a Stray message.
 func DecodeMessage(log LogID, data []byte) (*Message, error) {
-	body, ours := bytes.CutPrefix(data, prefix(log))
-	if !ours || len(body) == 0 {
-		return &Message{Size: len(data)}, nil
+	own := prefix(log)
+	if stray(own, data) {
+		return &Message{Size: len(data), Stray: true}, nil
 	}
-	if body[0] > FormatVersion {
-		return nil, ErrNewerFormat
+	body, err := unseal(own, data)
+	if err != nil {
+		return nil, err
 	}
 	m := &Message{Size: len(data)}
-	if decode(body, m.read) != nil {
-		m = &Message{Size: len(data)}
+	if err := m.read(&codec{reading: true, in: string(body)}); err != nil {
+		return nil, damaged(err)
 	}
 	return m, nil
 }
 
-func (m *Message) read(c *codec) {
+func (m *Message) read(c *codec) error {
 	number(c, &c.format)
 	number(c, &m.Writer)
 	number(c, &m.Counter)
+	if c.in == "" {
+		return errCutShort
+	}
 	for c.in != "" {
-		blank := blankEvents[tag(c.take(1)[0])]
-		if blank == nil || len(m.Events) == maxEvents {
-			c.fail()
-			return
+		index, kind := len(m.Events), tag(c.take(1)[0])
+		blank := blankEvents[kind]
+		if blank == nil || kind > tagRetire && !c.since(2) {
+			return fmt.Errorf("its event %d has the tag %d, which is unknown in format %d", index, kind, c.format)
 		}
 		event := blank()
 		event.code(c)
+		if c.bad || index == maxEvents {
+			return fmt.Errorf("its event %d is cut short or malformed", index)
+		}
 		m.Events = append(m.Events, event)
 	}
+	return nil
 }

@@ -2,6 +2,7 @@ package events
 
 import (
 	"strconv"
+	"strings"
 )
 
 // DefaultName is the name of a cluster whose config gives none.
@@ -31,6 +32,15 @@ func (n Name) Log(topic string) string { return string(n) + ".log." + topic }
 
 // Beat carries a participant's heartbeats; "*" stands for every shard.
 func (n Name) Beat(shard string) string { return string(n) + ".shard." + shard + ".beat" }
+
+// BeatShard gives the shard whose Beat a subject is.
+func BeatShard(subject string) string {
+	subject = strings.TrimSuffix(subject, ".beat")
+	return subject[strings.LastIndexByte(subject, '.')+1:]
+}
+
+// Notices carries what a process cannot read, as plain text, so that every version can show it.
+func (n Name) Notices() string { return string(n) + ".shard.notice" }
 
 // Lookup takes an id, which the shard's owner answers with a LookupReply.
 func (n Name) Lookup(shard string) string { return string(n) + ".shard." + shard + ".lookup" }

@@ -2,15 +2,6 @@ package events
 
 // This file is the binary form of what roles send each other outside the log.
 
-// Wired is a pointer to such a message.
-type Wired interface{ code(*codec) }
-
-// Encode gives a message's wire form.
-func Encode(message Wired) []byte { return encode(message.code) }
-
-// Decode reads what Encode wrote.
-func Decode(data []byte, message Wired) error { return decode(data, message.code) }
-
 func (p *Party) code(c *codec) {
 	number(c, &p.Began)
 	number(c, &p.GTID)

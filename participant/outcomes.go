@@ -2,11 +2,13 @@ package participant
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/participant/protocol"
 )
 
@@ -29,9 +31,9 @@ func (t *tenure) answerForOutcomes() error {
 }
 
 // answer serves a subject until the tenure ends. An empty reply says that the shard cannot tell.
-func (t *tenure) answer(subject string, reply func(request []byte) []byte) error {
+func (t *tenure) answer(subject string, reply func(request *nats.Msg) []byte) error {
 	sub, err := t.conn.QueueSubscribe(subject, "owner", func(m *nats.Msg) {
-		_ = m.Respond(reply(m.Data)) // the other side gives up by itself
+		_ = m.Respond(reply(m)) // the other side gives up by itself
 	})
 	if err == nil {
 		context.AfterFunc(t.ctx, func() { _ = sub.Unsubscribe() })
@@ -39,10 +41,10 @@ func (t *tenure) answer(subject string, reply func(request []byte) []byte) error
 	return err
 }
 
-func (t *tenure) lookUp(request []byte) []byte {
-	id := string(request)
+func (t *tenure) lookUp(request *nats.Msg) []byte {
+	id := string(request.Data)
 	if !events.ValidID(id) {
-		return nil
+		return events.EncodeRefusal(errors.New("a look-up takes an id"))
 	}
 	// Memory comes first, as an outcome moves from there to the table.
 	reply := events.LookupReply{Epoch: t.epoch}
@@ -57,9 +59,9 @@ func (t *tenure) lookUp(request []byte) []byte {
 	return events.Encode(&reply)
 }
 
-func (t *tenure) page(data []byte) []byte {
+func (t *tenure) page(m *nats.Msg) []byte {
 	var request events.PageRequest
-	if events.Decode(data, &request) != nil {
+	if eventlog.Receive(t.conn, m, &request) != nil {
 		return nil
 	}
 	var holds bool
@@ -89,7 +91,7 @@ func (t *tenure) collect(job protocol.Job) (next string, err error) {
 		return "", err
 	}
 	var page events.Page
-	if err := events.Decode(reply.Data, &page); err != nil {
+	if err := eventlog.Receive(t.conn, reply, &page); err != nil {
 		return "", err
 	}
 	return page.Next, t.server.StorePage(t.ctx, &page)

@@ -52,7 +52,7 @@ func (t *tenure) expire() {
 
 func (t *tenure) takeFrame(m *nats.Msg) {
 	var frame events.Frame
-	if events.Decode(m.Data, &frame) != nil {
+	if eventlog.Receive(t.conn, m, &frame) != nil {
 		return
 	}
 	t.mu.Lock()

@@ -12,9 +12,11 @@ const firstListen = 4 * events.BeatInterval
 
 // Pulse remembers each shard's latest heartbeat.
 type Pulse struct {
-	beats  map[string]heard
-	since  time.Time
-	ticked time.Time
+	beats map[string]heard
+	// foreign has when each shard last had a beat of another version, whose epoch cannot be read.
+	foreign map[string]time.Time
+	since   time.Time
+	ticked  time.Time
 }
 
 type heard struct {
@@ -24,11 +26,15 @@ type heard struct {
 
 // NewPulse starts listening.
 func NewPulse(now time.Time) *Pulse {
-	return &Pulse{beats: map[string]heard{}, since: now, ticked: now}
+	return &Pulse{beats: map[string]heard{}, foreign: map[string]time.Time{}, since: now, ticked: now}
 }
 
 // Hear notes a beat, unless a later epoch has been heard.
 func (p *Pulse) Hear(now time.Time, beat *events.Beat) {
+	if beat.Health == events.OtherVersion {
+		p.foreign[beat.Shard] = now
+		return
+	}
 	if last, ok := p.beats[beat.Shard]; !ok || last.beat.Epoch <= beat.Epoch {
 		p.beats[beat.Shard] = heard{beat, now}
 	}
@@ -50,6 +56,8 @@ func (p *Pulse) Latest(now time.Time, shard events.ShardState) events.Beat {
 	switch {
 	case current && now.Sub(last.at) < events.Silence:
 		return *last.beat
+	case now.Sub(p.foreign[shard.Name]) < events.Silence:
+		return events.Beat{Shard: shard.Name, Health: events.OtherVersion, Detail: "its participant runs another release"}
 	case now.Sub(p.since) < firstListen || now.Sub(p.ticked) > events.Silence/2:
 		return events.Beat{Shard: shard.Name, Health: events.Unheard}
 	}

@@ -92,22 +92,27 @@ func (o logOptions) print(ctx context.Context, out io.Writer, log *eventlog.Log)
 		format = readable.Entry.JSON
 	}
 	var writers events.Writers
-	for m, err := range log.Read(ctx, from.Seq(), through) {
+	// A survey also passes a skipped message that is a hole to those who fold the log.
+	for m, err := range log.Survey().Read(ctx, from.Seq(), through) {
 		if err != nil {
 			return err
 		}
-		if !writers.Admit(m) {
+		if m.Damage != nil && m.Skip == nil {
+			return log.Unreadable(m)
+		}
+		if len(m.Events) > 0 && !writers.Admit(m) {
 			continue
 		}
-		for i := range m.Events {
-			if r := m.Record(i); r.Position >= from {
-				line, err := format(readable.Values(o.values).Entry(r))
-				if err == nil {
-					_, err = fmt.Fprintln(out, line)
-				}
-				if err != nil {
-					return err
-				}
+		for _, entry := range readable.Values(o.values).Entries(m) {
+			if entry.Position < from {
+				continue
+			}
+			line, err := format(entry)
+			if err == nil {
+				_, err = fmt.Fprintln(out, line)
+			}
+			if err != nil {
+				return err
 			}
 		}
 	}

@@ -27,6 +27,7 @@ func commands(a *app) []*cobra.Command {
 		logCommand(a),
 		doctorCommand(a),
 		resolveCommand(a),
+		skipCommand(a),
 		tablesCommand(a),
 		ddlCommand(a),
 		reparentCommand(a),

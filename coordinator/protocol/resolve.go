@@ -63,7 +63,7 @@ func (m *Machine) hopeless(f *flight) string {
 			continue
 		}
 		switch health := m.latest(part.Shard).Health; health {
-		case events.Serving, events.Unheard:
+		case events.Serving, events.Unheard, events.OtherVersion:
 		case events.Stalled:
 			if f.lane != events.SoloLane {
 				return fmt.Sprintf("shard %s is %s", part.Shard, health)

@@ -32,8 +32,13 @@ func (l *Log) NewFeed(ctx context.Context) (*Feed, error) {
 func (f *Feed) Subscribe(read func(*events.Message)) { f.readers = append(f.readers, read) }
 
 // Run follows the log until ctx ends, or until the log cannot be trusted.
-func (f *Feed) Run(ctx context.Context) error {
-	for m, err := range f.Log.Read(ctx, f.Origin.Through+1, Forever) {
+func (f *Feed) Run(ctx context.Context) error { return f.run(ctx, f.Log) }
+
+// RunPatiently is Run, but waits at a damaged message until it is skipped.
+func (f *Feed) RunPatiently(ctx context.Context) error { return f.run(ctx, f.Log.Patient()) }
+
+func (f *Feed) run(ctx context.Context, log *Log) error {
+	for m, err := range log.Read(ctx, f.Origin.Through+1, Forever) {
 		if err != nil {
 			return err
 		}

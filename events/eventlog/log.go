@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"math/rand/v2"
 	"strconv"
@@ -37,10 +38,13 @@ type Log struct {
 	ID   events.LogID
 	// Room, if set, says how many more bytes the store can take.
 	Room func() uint64
+	// Troubles is told what cannot be read.
+	Troubles *Troubles
 
 	js     jetstream.JetStream
 	stream jetstream.Stream
-	mover  mover
+	mover  *mover
+	manner manner
 }
 
 // Options shape the stream.
@@ -77,7 +81,7 @@ func Open(ctx context.Context, nc *nats.Conn, name events.Name) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	log := &Log{Name: name, js: js}
+	log := &Log{Name: name, Troubles: NewTroubles(slog.New(slog.DiscardHandler)), js: js, mover: new(mover)}
 	if log.stream, err = log.lookUp(ctx); err != nil {
 		return nil, err
 	}
@@ -143,10 +147,23 @@ func (l *Log) Get(ctx context.Context, seq uint64) (*events.Message, error) { re
 
 // Next reads the first message on a topic from seq on. It gives events.ErrHole if there is none.
 func (l *Log) Next(ctx context.Context, seq uint64, topic string) (*events.Message, error) {
-	return l.get(ctx, seq, jetstream.WithGetMsgSubject(l.Name.Log(topic)))
+	return l.get(ctx, seq, l.on(topic))
+}
+
+func (l *Log) on(topic string) jetstream.GetMsgOpt {
+	return jetstream.WithGetMsgSubject(l.Name.Log(topic))
 }
 
 func (l *Log) get(ctx context.Context, seq uint64, opts ...jetstream.GetMsgOpt) (*events.Message, error) {
+	m, err := l.load(ctx, seq, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return l.admit(ctx, m)
+}
+
+// load gives a message as it is, damaged or not.
+func (l *Log) load(ctx context.Context, seq uint64, opts ...jetstream.GetMsgOpt) (*events.Message, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	raw, err := l.stream.GetMsg(ctx, seq, opts...)
@@ -156,16 +173,16 @@ func (l *Log) get(ctx context.Context, seq uint64, opts ...jetstream.GetMsgOpt) 
 	if err != nil {
 		return nil, fmt.Errorf("read log message %d: %w", seq, err)
 	}
-	return l.decode(raw.Sequence, raw.Time, raw.Data)
+	return l.decode(raw.Sequence, raw.Subject, raw.Time, raw.Data), nil
 }
 
-func (l *Log) decode(seq uint64, at time.Time, data []byte) (*events.Message, error) {
+func (l *Log) decode(seq uint64, subject string, at time.Time, data []byte) *events.Message {
 	m, err := events.DecodeMessage(l.ID, data)
 	if err != nil {
-		return nil, fmt.Errorf("log message %d: %w", seq, err)
+		m = &events.Message{Size: len(data), Damage: err}
 	}
-	m.Seq, m.Time = seq, at
-	return m, nil
+	m.Seq, m.Subject, m.Time = seq, subject, at
+	return m
 }
 
 // pause waits before a retry, and reports whether to go on.

@@ -25,7 +25,11 @@ func (l *Log) OriginAt(ctx context.Context, at events.Position) (*events.Origin,
 	}
 	origin := &events.Origin{At: at, Checkpoint: *checkpoint}
 	for _, position := range checkpoint.Trail {
-		if record, err = l.Record(ctx, position); err != nil {
+		record, err := l.Record(ctx, position)
+		if errors.Is(err, errSkipped) {
+			continue
+		}
+		if err != nil {
 			return nil, err
 		}
 		origin.Records = append(origin.Records, record)
@@ -33,11 +37,14 @@ func (l *Log) OriginAt(ctx context.Context, at events.Position) (*events.Origin,
 	return origin, nil
 }
 
-// Record reads one event.
+// Record reads one event. One in a message that was skipped gives events.ErrHole.
 func (l *Log) Record(ctx context.Context, at events.Position) (events.Record, error) {
 	m, err := l.Get(ctx, at.Seq())
 	if err != nil {
 		return events.Record{}, err
+	}
+	if m.Damage != nil {
+		return events.Record{}, skippedAt(m.Seq)
 	}
 	if at.Index() >= len(m.Events) {
 		return events.Record{}, fmt.Errorf("%w: it has no event %s", events.ErrReplaced, at)
@@ -53,7 +60,11 @@ func (l *Log) Latest(ctx context.Context) (*events.Origin, error) {
 	}
 	raw, err := l.stream.GetLastMsgForSubject(ctx, l.Name.Log(events.TopicCheckpoint))
 	if err == nil {
-		if m, err := l.decode(raw.Sequence, raw.Time, raw.Data); err == nil && usable(m, extent) {
+		m, err := l.admit(ctx, l.decode(raw.Sequence, raw.Subject, raw.Time, raw.Data))
+		if err != nil && !errors.Is(err, errSkipped) {
+			return nil, err
+		}
+		if err == nil && usable(m, extent) {
 			return l.OriginAt(ctx, events.At(m.Seq, 0))
 		}
 	} else if !errors.Is(err, jetstream.ErrMsgNotFound) {
@@ -69,10 +80,14 @@ func (l *Log) Earliest(ctx context.Context) (*events.Origin, error) {
 	if err != nil {
 		return nil, err
 	}
-	if extent.First == 1 {
+	resume, err := l.resume(ctx, extent)
+	if err != nil {
+		return nil, err
+	}
+	if extent.First == 1 && resume == 0 {
 		return l.OriginAt(ctx, 0)
 	}
-	for seq := extent.First; ; {
+	for seq := max(extent.First, resume.Seq()); ; {
 		m, err := l.Next(ctx, seq, events.TopicCheckpoint)
 		if errors.Is(err, events.ErrHole) {
 			return nil, fmt.Errorf("%w: stream %s starts at message %d, and no checkpoint covers what came before; restore the stream from a backup",

@@ -27,13 +27,17 @@ const (
 
 // Read yields the messages from one sequence through another, each once, in
 // order, and none missing. It outlasts lost connections and servers. It ends
-// with an error on events.ErrHole, events.ErrReplaced, events.ErrNewerFormat or ctx's end.
+// with an error on events.ErrHole, events.ErrReplaced, events.ErrDamaged,
+// events.ErrNewerFormat or ctx's end.
 func (l *Log) Read(ctx context.Context, from, through uint64) iter.Seq2[*events.Message, error] {
 	return func(yield func(*events.Message, error) bool) {
 		r := reader{log: l, next: from, answered: time.Now()}
 		defer r.detach()
 		for r.next <= through {
 			m, err := r.read(ctx)
+			if err == nil {
+				m, err = l.admit(ctx, m)
+			}
 			if !yield(m, err) || err != nil {
 				return
 			}
@@ -77,7 +81,7 @@ func (r *reader) read(ctx context.Context) (*events.Message, error) {
 		}
 		if msg != nil && meta.Sequence.Stream == r.next {
 			r.next, r.answered = r.next+1, time.Now()
-			return r.log.decode(meta.Sequence.Stream, meta.Timestamp, msg.Data())
+			return r.log.decode(meta.Sequence.Stream, msg.Subject(), meta.Timestamp, msg.Data()), nil
 		}
 		r.detach()
 		if msg != nil && meta.Sequence.Stream > r.next {
@@ -109,11 +113,11 @@ func (r *reader) receive(wait time.Duration) (jetstream.Msg, *jetstream.MsgMetad
 // can tell a lost delivery from a hole.
 func (r *reader) fetch(ctx context.Context) (*events.Message, error) {
 	for {
-		m, err := r.log.Get(ctx, r.next)
+		m, err := r.log.load(ctx, r.next)
 		if err == nil {
 			r.next++
 		}
-		if err == nil || errors.Is(err, events.ErrHole) || errors.Is(err, events.ErrNewerFormat) || !pause(ctx) {
+		if err == nil || errors.Is(err, events.ErrHole) || !pause(ctx) {
 			return m, err
 		}
 	}

@@ -111,5 +111,6 @@ func lasting(err error) bool {
 		return api.Code != http.StatusServiceUnavailable && api.Code != http.StatusNotFound
 	}
 	_, unsafe := errors.AsType[*UnsafeError](err)
-	return unsafe || errors.Is(err, events.ErrHole) || errors.Is(err, events.ErrReplaced) || errors.Is(err, events.ErrNewerFormat)
+	newer := errors.Is(err, events.ErrNewerFormat) && !errors.Is(err, events.ErrDamaged)
+	return unsafe || newer || errors.Is(err, events.ErrHole) || errors.Is(err, events.ErrReplaced)
 }

@@ -16,7 +16,7 @@ func (l *Log) Trim(ctx context.Context, below uint64, before time.Time) error {
 	keep, young := extent.First, min(below, extent.Last)
 	// Most calls find nothing old, so the search looks at the oldest message first.
 	for probe := keep; keep < young; probe = keep + (young-keep)/2 {
-		m, err := l.Get(ctx, probe)
+		m, err := l.load(ctx, probe)
 		if err != nil {
 			return err
 		}

@@ -19,7 +19,7 @@ func (n *Node) serveConsole(w http.ResponseWriter, r *http.Request) {
 	case !n.roles.Projector:
 		http.Error(w, "this process has only /healthz and /metrics; `lockstep projector` and `lockstep serve` have the console", http.StatusNotFound)
 	case handler == nil:
-		http.Error(w, "waiting for NATS", http.StatusServiceUnavailable)
+		http.Error(w, "waiting for the log: "+n.unready(), http.StatusServiceUnavailable)
 	default:
 		(*handler).ServeHTTP(w, r)
 	}

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -36,9 +37,14 @@ func (n *Node) serveHTTP() (stop func(), err error) {
 	return func() { server.Close() }, nil
 }
 
+// unready gives the words for a node that is not ready, with what it cannot read.
+func (n *Node) unready() string {
+	return strings.Join(append([]string{"not serving"}, n.troubles.Standing()...), "\n")
+}
+
 func (n *Node) health(w http.ResponseWriter, _ *http.Request) {
 	if !n.Ready() {
-		http.Error(w, "not serving", http.StatusServiceUnavailable)
+		http.Error(w, n.unready(), http.StatusServiceUnavailable)
 		return
 	}
 	fmt.Fprintln(w, "ok")

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -18,11 +19,16 @@ type link struct {
 	feed   *eventlog.Feed
 	// unchecked says that some NATS servers have yet to be checked.
 	unchecked bool
+	// hush, if set, ends the announcing of troubles.
+	hush func()
 }
 
 func (l *link) usable() bool { return l.conn.IsConnected() && (l.server == nil || l.server.Writable()) }
 
 func (l *link) close() {
+	if l.hush != nil {
+		l.hush()
+	}
 	if l.conn != nil {
 		_ = l.conn.FlushTimeout(500 * time.Millisecond) // whoever misses a last message asks again
 		l.conn.Close()
@@ -38,21 +44,36 @@ func (n *Node) join(ctx context.Context) (*link, error) {
 	if err := n.connect(ctx, l); err != nil {
 		return l, err
 	}
-	return l, eventlog.Persist(ctx, n.logger, func(ctx context.Context) error {
+	n.troubles.Overhear(l.conn)
+	var log *eventlog.Log
+	err := eventlog.Persist(ctx, n.logger, func(ctx context.Context) (err error) {
 		options := eventlog.Options{Replicas: n.config.NATS.Replicas, MaxBytes: n.config.NATS.MaxLogBytes}
-		log, err := eventlog.Create(ctx, l.conn, n.config.Name, options)
-		if err != nil {
-			return err
-		}
-		if l.server != nil {
-			log.Room = l.server.Room
-		}
+		log, err = eventlog.Create(ctx, l.conn, n.config.Name, options)
+		return err
+	})
+	if err != nil {
+		return l, err
+	}
+	log.Troubles = n.troubles
+	if l.server != nil {
+		log.Room = l.server.Room
+	}
+	l.announce(log)
+	// This also waits at a damaged checkpoint, until it is skipped.
+	return l, eventlog.Persist(ctx, n.logger, func(ctx context.Context) error {
 		feed, err := log.NewFeed(ctx)
 		if err == nil {
 			l.feed = feed
 		}
 		return err
 	})
+}
+
+func (l *link) announce(log *eventlog.Log) {
+	life, end := context.WithCancel(context.Background())
+	var announcing sync.WaitGroup
+	announcing.Go(func() { log.Announce(life) })
+	l.hush = func() { end(); announcing.Wait() }
 }
 
 func (n *Node) connect(ctx context.Context, l *link) (err error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lockstep/lockstep/coordinator"
 	"github.com/lockstep/lockstep/coordinator/gateway"
+	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/config"
 	"github.com/lockstep/lockstep/internal/metrics"
 	"github.com/lockstep/lockstep/participant"
@@ -44,10 +45,11 @@ type role interface {
 
 // Node is one process's roles.
 type Node struct {
-	config  *config.Config
-	roles   Roles
-	logger  *slog.Logger
-	metrics *metrics.Registry
+	config   *config.Config
+	roles    Roles
+	logger   *slog.Logger
+	metrics  *metrics.Registry
+	troubles *eventlog.Troubles
 
 	link    atomic.Pointer[link]
 	running atomic.Pointer[[]role]
@@ -57,13 +59,19 @@ type Node struct {
 // New makes a node.
 func New(cfg *config.Config, roles Roles, logger *slog.Logger) *Node {
 	registry := metrics.New()
-	return &Node{config: cfg, roles: roles, logger: registry.CountErrors(logger), metrics: registry}
+	logger = registry.CountErrors(logger)
+	n := &Node{config: cfg, roles: roles, logger: logger, metrics: registry, troubles: eventlog.NewTroubles(logger)}
+	n.measureTroubles()
+	return n
 }
 
 // Ready reports whether every role is serving or standing by.
 func (n *Node) Ready() bool {
 	roles := n.running.Load()
-	return roles != nil && n.link.Load().usable() && !slices.ContainsFunc(*roles, func(r role) bool { return !r.Ready() })
+	if roles == nil || n.troubles.Counts().Stops > 0 {
+		return false
+	}
+	return n.link.Load().usable() && !slices.ContainsFunc(*roles, func(r role) bool { return !r.Ready() })
 }
 
 // Run serves until ctx ends and the roles have drained, or until one cannot go on.
@@ -131,7 +139,7 @@ func (n *Node) run(ctx context.Context, link *link, stages [][]role) error {
 	if link.server != nil {
 		defer launch(link.server.Run)()
 	}
-	defer launch(link.feed.Run, func(ctx context.Context) error { return n.checkRest(ctx, link) })()
+	defer launch(link.feed.RunPatiently, func(ctx context.Context) error { return n.checkRest(ctx, link) })()
 	for _, stage := range slices.Backward(stages) {
 		var runs []func(context.Context) error
 		for _, r := range stage {

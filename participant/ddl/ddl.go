@@ -77,7 +77,9 @@ func (c *call) send(seq int, op events.Op, data string) error {
 func result(reply []byte) error {
 	var answer events.Answer
 	switch err := events.Decode(reply, &answer); {
-	case err != nil || answer.Done == nil:
+	case err != nil:
+		return fmt.Errorf("the shard's participant gave no result: %w; %w", err, errUnknown)
+	case answer.Done == nil:
 		return fmt.Errorf("the shard's participant gave no result; %w", errUnknown)
 	case answer.Done.Error == nil:
 		return nil

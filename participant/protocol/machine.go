@@ -178,7 +178,8 @@ func (m *Machine) Idle() bool {
 func (m *Machine) Ready() bool {
 	if m.phase == standby && !m.owner() && m.caughtUp() {
 		health := m.ownerHealth()
-		return health == events.Serving || health == events.Stalled || health == events.Recovering
+		return health == events.Serving || health == events.Stalled || health == events.Recovering ||
+			health == events.OtherVersion
 	}
 	return m.phase == serving && !m.leaving
 }

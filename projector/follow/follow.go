@@ -53,7 +53,8 @@ func ParseCursor(text string) (c Cursor, err error) {
 
 // Commits yields each batch after a cursor, once, and waits for more. It outlasts
 // lost connections. It ends with ctx's error, with events.ErrHole if the log was
-// trimmed past the cursor, or with events.ErrReplaced if the cursor is of another log.
+// trimmed past the cursor, with events.ErrReplaced if the cursor is of another log,
+// or with events.ErrDamaged or events.ErrNewerFormat at a message that it cannot read.
 func Commits(ctx context.Context, nc *nats.Conn, name events.Name, from Cursor) iter.Seq2[Batch, error] {
 	return func(yield func(Batch, error) bool) {
 		if err := commits(ctx, nc, name, from, func(b Batch) bool { return yield(b, nil) }); err != nil {

@@ -38,6 +38,23 @@ func (v Values) Entry(r events.Record) Entry {
 	return Entry{Position: r.Position, Time: r.Time.UTC(), Type: Type(r.Event), Event: v.fields(event)}
 }
 
+// Entries gives a message's events or, for one that is stray or skipped, one entry that says so.
+func (v Values) Entries(m *events.Message) (entries []Entry) {
+	note := Entry{Position: events.At(m.Seq, 0), Time: m.Time.UTC(), Event: Fields{{"subject", m.Subject}, {"bytes", m.Size}}}
+	switch {
+	case m.Stray:
+		note.Type = "stray"
+		return []Entry{note}
+	case m.Damage != nil:
+		note.Type, note.Event = "skipped", append(note.Event, Field{"why", m.Damage.Error()})
+		return []Entry{note}
+	}
+	for i := range m.Events {
+		entries = append(entries, v.Entry(m.Record(i)))
+	}
+	return entries
+}
+
 // Type names an event's type.
 func Type(event events.Event) string { return snake(reflect.TypeOf(event).Elem().Name()) }
 

@@ -106,6 +106,9 @@ type Log struct {
 	Limit uint64 `json:"limit_bytes,omitzero"`
 	// Unread counts the messages that this report does not reflect.
 	Unread uint64 `json:"unread"`
+	// Strays counts the messages that were read and are not the log's, and LastStray is the latest.
+	Strays    int    `json:"strays,omitzero"`
+	LastStray uint64 `json:"last_stray,omitzero"`
 	// Error says why the size is not known.
 	Error string `json:"error,omitempty"`
 }
@@ -134,7 +137,11 @@ func (w *Watch) Report(ctx context.Context, minAge time.Duration, values readabl
 			r.Waits = append(r.Waits, Wait{shard.Name, s.party(wait.Waiter), s.holder(wait), s.since(time.UnixMicro(wait.Waiter.Began))})
 		}
 	}
-	r.Problems = r.problems(s.state.Needed())
+	counts := w.feed.Log.Troubles.Counts()
+	r.Log.Strays, r.Log.LastStray = counts.Strays, counts.LastStray
+	unreadable := append(w.notices.Standing(s.now), w.feed.Log.Troubles.Standing()...)
+	slices.Sort(unreadable)
+	r.Problems = slices.Insert(r.problems(s.state.Needed()), 0, slices.Compact(unreadable)...)
 	return r
 }
 

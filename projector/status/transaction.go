@@ -37,6 +37,9 @@ func (w *Watch) Transaction(ctx context.Context, id string, values readable.Valu
 	if !events.ValidID(id) {
 		return nil, fmt.Errorf("%.140q is no id: an id has 1 to %d of the characters [A-Za-z0-9_:-]", id, events.MaxIDLength)
 	}
+	if err := w.stop(); err != nil {
+		return nil, err
+	}
 	var asking sync.WaitGroup
 	var outcome *events.Outcome
 	asking.Go(func() { outcome = w.askCoordinator(ctx, id) })

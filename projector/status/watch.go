@@ -4,6 +4,7 @@ package status
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -35,6 +36,10 @@ type Watch struct {
 	state     *projector.State
 	pulse     *projector.Pulse
 	fallbacks []Fallback
+	// notices has what other processes say that they cannot read.
+	notices eventlog.Notices
+	// stopped says why a Look could not read the log to its end.
+	stopped error
 }
 
 // NewWatch reads the feed, which must not be running yet, and calls changed
@@ -42,7 +47,7 @@ type Watch struct {
 func NewWatch(conn *nats.Conn, feed *eventlog.Feed, shards []string, changed func(projector.Change)) *Watch {
 	w := &Watch{
 		conn: conn, feed: feed, shards: shards, stirred: make(chan struct{}, 1),
-		state: projector.Restore(feed.Origin), pulse: projector.NewPulse(time.Now()),
+		state: projector.Restore(feed.Origin), pulse: projector.NewPulse(time.Now()), notices: eventlog.Notices{},
 	}
 	feed.Subscribe(func(m *events.Message) {
 		w.update(func(now time.Time) {
@@ -68,7 +73,7 @@ func (w *Watch) update(change func(now time.Time)) {
 	}
 }
 
-// Run listens to heartbeats until ctx ends.
+// Run listens to the roles until ctx ends.
 func (w *Watch) Run(ctx context.Context) error {
 	stop, err := eventlog.Listen(w.conn, w.feed.Log.Name.Beat("*"), func(beat *events.Beat) {
 		w.update(func(now time.Time) { w.pulse.Hear(now, beat) })
@@ -77,6 +82,19 @@ func (w *Watch) Run(ctx context.Context) error {
 		return err
 	}
 	defer stop()
+	// A coordinator of another version shows in its presence, which then cannot be read.
+	stopPresence, err := eventlog.Listen(w.conn, w.feed.Log.Name.Presence(), func(*events.Presence) {})
+	if err != nil {
+		return err
+	}
+	defer stopPresence()
+	notices, err := w.conn.Subscribe(w.feed.Log.Name.Notices(), func(m *nats.Msg) {
+		w.update(func(now time.Time) { w.notices.Hear(now, string(m.Data)) })
+	})
+	if err != nil {
+		return err
+	}
+	defer notices.Unsubscribe() //nolint:errcheck // It fails only if the connection is closed.
 	for ticks := time.Tick(events.BeatInterval); ; {
 		select {
 		case <-ctx.Done():
@@ -99,7 +117,8 @@ func (w *Watch) heardAll(began time.Time) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := time.Now()
-	return !slices.ContainsFunc(w.allShards(), func(s events.ShardState) bool {
+	// Notices and presences take one interval to come round.
+	return now.Sub(began) >= events.BeatInterval && !slices.ContainsFunc(w.allShards(), func(s events.ShardState) bool {
 		health := w.pulse.Latest(now, s).Health
 		return health == events.Unheard || health == events.Silent && now.Sub(began) < events.Silence
 	})
@@ -112,6 +131,8 @@ func Look[T any](ctx context.Context, conn *nats.Conn, name events.Name, shards 
 	if err != nil {
 		return answer, err
 	}
+	defer conn.SetErrorHandler(conn.ErrorHandler())
+	log.Troubles.Overhear(conn)
 	feed, err := log.NewFeed(ctx)
 	if err != nil {
 		return answer, err
@@ -120,11 +141,11 @@ func Look[T any](ctx context.Context, conn *nats.Conn, name events.Name, shards 
 	ctx, stop := context.WithCancel(ctx)
 	work, ctx := errgroup.WithContext(ctx)
 	defer func() { stop(); _ = work.Wait() }() // they end with ctx's error
-	work.Go(func() error { return w.Run(ctx) })
-	work.Go(func() error { return feed.Run(ctx) })
 	began := time.Now()
+	work.Go(func() error { return w.Run(ctx) })
+	work.Go(func() error { return w.readToDamage(ctx) })
 	w.LookBack(ctx)
-	for !w.Ready() || !w.heardAll(began) {
+	for !w.Ready() && w.stop() == nil || !w.heardAll(began) {
 		select {
 		case <-ctx.Done():
 			return answer, context.Cause(ctx)
@@ -132,6 +153,22 @@ func Look[T any](ctx context.Context, conn *nats.Conn, name events.Name, shards 
 		}
 	}
 	return ask(ctx, w)
+}
+
+// readToDamage runs the feed. A message that cannot be read is a problem to report, with the state before it.
+func (w *Watch) readToDamage(ctx context.Context) error {
+	err := w.feed.Run(ctx)
+	if !errors.Is(err, events.ErrDamaged) && !errors.Is(err, events.ErrNewerFormat) {
+		return err
+	}
+	w.update(func(time.Time) { w.stopped = err })
+	return nil
+}
+
+func (w *Watch) stop() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.stopped
 }
 
 // LookBack adds the fallbacks that came just before the watch's checkpoint, as far as it finds them quickly.

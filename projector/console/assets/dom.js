@@ -27,7 +27,7 @@ function patch(old, fresh) {
 
 const tones = {
   good: ["serving", "committed", "applied", "healthy"],
-  bad: ["failed", "down", "silent", "aborted", "deny", "needs attention"],
+  bad: ["failed", "down", "silent", "other_version", "aborted", "deny", "needs attention"],
   blue: ["prepared", "voted", "committing"],
 };
 
