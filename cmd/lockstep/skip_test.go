@@ -17,6 +17,7 @@ import (
 	"github.com/lockstep/lockstep"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/projector/repair"
 	"github.com/lockstep/lockstep/testenv"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 )
@@ -66,6 +67,11 @@ func (w *watched) commit(id int) {
 	require.NoError(w.t, err)
 }
 
+func (w *watched) rows() (n int) {
+	require.NoError(w.t, w.DB("a").QueryRow("SELECT COUNT(*) FROM note").Scan(&n))
+	return n
+}
+
 // store puts bytes into the log's stream, and gives their sequence.
 func (w *watched) store(topic string, data []byte) string {
 	js, err := jetstream.New(w.admin)
@@ -98,10 +104,14 @@ func TestADamagedMessageStopsEveryReaderUntilItIsSkipped(t *testing.T) {
 	}
 	require.Contains(t, w.run(exitOK, "skip", seq), "lockstep skip "+seq+" --accept")
 	require.Contains(t, w.run(exitNo, "skip", seq, "--accept"), "needs a reason")
+	require.NoError(t, w.admin.Publish(w.Config.Name.Submit(),
+		[]byte(`{"id": "early", "statements": [{"shard": "a", "sql": "INSERT INTO note VALUES (9)"}]}`)))
 	w.run(exitNo, "status")
+	require.Equal(t, 1, w.rows())
 	require.Contains(t, w.run(exitOK, "skip", seq, "--accept", "--reason", "ticket 78"), "skipped by")
 	w.serves("/healthz", "200 OK")
 	w.commit(2)
+	require.Equal(t, 3, w.rows(), "the intent that waited has run")
 
 	// Roles that start at a damaged checkpoint wait too, and the command needs none of them.
 	seq = w.store(events.TopicCheckpoint, whole[:len(whole)-1])
@@ -115,6 +125,34 @@ func TestADamagedMessageStopsEveryReaderUntilItIsSkipped(t *testing.T) {
 	w.run(exitOK, "status")
 	require.Regexp(t, `(?s) skipped .*tag 99.* skip +message=.*ticket 78`, w.run(exitOK, "log"))
 	require.Regexp(t, `(?s)ticket 78.*not this log's`, w.run(exitOK, "binlogcheck"))
+}
+
+func TestARecoveryWaitsAtAMessageThatTheFirstReleasePassed(t *testing.T) {
+	w := newWatched(t)
+	w.commit(1)
+	require.NoError(t, w.Stop())
+	server := w.Run(testenv.Roles{Server: true})
+	require.NoError(t, server.WaitReady(t.Context()))
+	var err error
+	w.admin, err = w.ConnectAdmin()
+	require.NoError(t, err)
+	log, err := eventlog.Open(t.Context(), w.admin, w.Config.Name)
+	require.NoError(t, err)
+	seq := w.store("group", []byte("LS"))
+	passed, err := repair.Current(t.Context(), log.Survey())
+	require.NoError(t, err)
+	_, err = passed.Append(t.Context(), passed.Snapshot())
+	require.NoError(t, err)
+	require.NoError(t, server.Stop())
+
+	// The roles start behind the message, and only the shard's floor lies before it.
+	w.Run(testenv.Roles{Server: true, Coordinator: true, Shards: []string{"a"}})
+	w.serves("/healthz", "message "+seq+", cannot be read")
+	require.Contains(t, w.run(exitNo, "status"), "PROBLEM: shard a is recovering")
+	w.run(exitOK, "skip", seq, "--accept", "--reason", "ticket 80")
+	w.serves("/healthz", "200 OK")
+	w.commit(2)
+	require.Equal(t, 2, strings.Count(w.run(exitOK, "log"), " takeover "))
 }
 
 func TestAnOwnerOfAnotherVersionIsNotDeposed(t *testing.T) {

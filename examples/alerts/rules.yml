@@ -36,6 +36,22 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The log does not answer, so nothing commits through it. Check NATS.
+      - alert: LockstepLogUnreadable
+        expr: max by (job) (lockstep_log_unreadable) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A reader has stopped at a message of the log. Run lockstep skip.
+      - alert: LockstepStrayMessages
+        expr: sum by (job) (increase(lockstep_log_strays_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Something else publishes on the log's subjects. lockstep log shows it.
+      - alert: LockstepMixedReleases
+        expr: sum by (job) (increase(lockstep_wire_unreadable_total[2m])) > 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: Roles cannot read each other's messages. Run one release in every process.
       - alert: LockstepLogFull
         expr: max by (job) (lockstep_log_full) == 1
         labels: {severity: critical}

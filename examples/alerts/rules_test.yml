@@ -172,3 +172,36 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No coordinator answers, so nothing commits. Start one.
+  - interval: 1m
+    input_series:
+      - {series: 'lockstep_log_unreadable', values: 0x10 1x20}
+    alert_rule_test:
+      - {alertname: LockstepLogUnreadable, eval_time: 9m}
+      - alertname: LockstepLogUnreadable
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: A reader has stopped at a message of the log. Run lockstep skip.
+  - interval: 1m
+    input_series:
+      - {series: 'lockstep_log_strays_total', values: 0x10 1+1x20}
+    alert_rule_test:
+      - {alertname: LockstepStrayMessages, eval_time: 9m}
+      - alertname: LockstepStrayMessages
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Something else publishes on the log's subjects. lockstep log shows it.
+  - interval: 1m
+    input_series:
+      - {series: 'lockstep_wire_unreadable_total', values: 0x10 600+600x20}
+    alert_rule_test:
+      - {alertname: LockstepMixedReleases, eval_time: 9m}
+      - alertname: LockstepMixedReleases
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Roles cannot read each other's messages. Run one release in every process.
