@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -153,6 +156,67 @@ func TestARecoveryWaitsAtAMessageThatTheFirstReleasePassed(t *testing.T) {
 	w.serves("/healthz", "200 OK")
 	w.commit(2)
 	require.Equal(t, 2, strings.Count(w.run(exitOK, "log"), " takeover "))
+}
+
+// garble relays connections to a server, and changes the first text that is sent to it.
+func garble(t *testing.T, server, text string) (addr string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { listener.Close() })
+	var done atomic.Bool
+	relay := func(to, from net.Conn, changes bool) {
+		defer to.Close()
+		for buffer := make([]byte, 64<<10); ; {
+			n, err := from.Read(buffer)
+			if at := bytes.Index(buffer[:n], []byte(text)); changes && at >= 0 && !done.Swap(true) {
+				buffer[at] ^= 1
+			}
+			if _, failed := to.Write(buffer[:n]); err != nil || failed != nil {
+				return
+			}
+		}
+	}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			upstream, err := net.Dial("tcp", server)
+			if err != nil {
+				client.Close()
+				continue
+			}
+			go relay(upstream, client, true)
+			go relay(client, upstream, false)
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func TestRolesGoOnWithoutAMessageOfTheirOwn(t *testing.T) {
+	w := newWatched(t)
+	require.NoError(t, w.Stop())
+	direct := *w.Config
+	w.Config.HTTP.Listen = ""
+	require.NoError(t, w.Run(testenv.Roles{Server: true}).WaitReady(t.Context()))
+	client, err := w.Client()
+	require.NoError(t, err)
+	w.Config = &direct
+	w.Config.NATS.Listen = garble(t, direct.NATS.Listen, "INSERT INTO note")
+	require.NoError(t, w.Run(testenv.Roles{Coordinator: true, Projector: true, Shards: []string{"a"}}).WaitReady(t.Context()))
+
+	outcome := make(chan error)
+	go func() {
+		_, err := client.Submit(t.Context(), lockstep.NewIntent("", lockstep.SQL("a", "INSERT INTO note VALUES (1)")))
+		outcome <- err
+	}()
+	w.serves("/healthz", "its checksum is wrong")
+	seq := regexp.MustCompile(`skip (\d+) --accept`).FindStringSubmatch(w.run(exitOK, "skip"))[1]
+	w.run(exitOK, "skip", seq, "--accept", "--reason", "ticket 81")
+	require.NoError(t, <-outcome)
+	require.Equal(t, 1, w.rows())
+	w.serves("/metrics", `lockstep_shard_up{shard="a"} 1`)
 }
 
 func TestAnOwnerOfAnotherVersionIsNotDeposed(t *testing.T) {

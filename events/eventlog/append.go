@@ -82,9 +82,13 @@ func (a *Appender) Run(ctx context.Context) {
 func (a *Appender) store(ctx context.Context, subject string, data []byte) {
 	for failures, began := 0, time.Now(); ; failures++ {
 		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
-		_, err := a.log.js.Publish(attempt, subject, data)
+		ack, err := a.log.js.Publish(attempt, subject, data)
 		cancel()
-		if err == nil || !pause(ctx) {
+		if err == nil {
+			a.log.written.slot(ack.Sequence).Store(ack.Sequence)
+			return
+		}
+		if !pause(ctx) {
 			return
 		}
 		if a.log.stranded(began); failures == 1 {

@@ -41,10 +41,11 @@ type Log struct {
 	// Troubles is told what cannot be read.
 	Troubles *Troubles
 
-	js     jetstream.JetStream
-	stream jetstream.Stream
-	mover  *mover
-	manner manner
+	js      jetstream.JetStream
+	stream  jetstream.Stream
+	mover   *mover
+	written *written
+	manner  manner
 }
 
 // Options shape the stream.
@@ -81,7 +82,8 @@ func Open(ctx context.Context, nc *nats.Conn, name events.Name) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	log := &Log{Name: name, Troubles: NewTroubles(slog.New(slog.DiscardHandler)), js: js, mover: new(mover)}
+	log := &Log{Name: name, js: js, mover: new(mover), written: new(written)}
+	log.Troubles = NewTroubles(slog.New(slog.DiscardHandler))
 	if log.stream, err = log.lookUp(ctx); err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package metrics
 
 import (
 	"net/http"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -17,19 +18,38 @@ var Seconds = []float64{.0005, .001, .002, .005, .01, .02, .05, .1, .25, .5, 1, 
 type Registry struct {
 	prometheus.Registerer
 	gatherer prometheus.Gatherer
+	// roles is what ForRoles gave last.
+	roles atomic.Pointer[Registry]
 }
 
 // New makes a registry with the metrics of the process.
 func New() *Registry {
-	all := prometheus.NewRegistry()
-	r := &Registry{prometheus.WrapRegistererWithPrefix("lockstep_", all), all}
+	r := empty()
 	r.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return r
 }
 
+func empty() *Registry {
+	all := prometheus.NewRegistry()
+	return &Registry{Registerer: prometheus.WrapRegistererWithPrefix("lockstep_", all), gatherer: all}
+}
+
+// ForRoles gives a registry that is served with this one, in place of the last that it gave.
+func (r *Registry) ForRoles() *Registry {
+	roles := empty()
+	r.roles.Store(roles)
+	return roles
+}
+
 // Handler serves the metrics.
 func (r *Registry) Handler() http.Handler {
-	return promhttp.HandlerFor(r.gatherer, promhttp.HandlerOpts{})
+	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		all := prometheus.Gatherers{r.gatherer}
+		if roles := r.roles.Load(); roles != nil {
+			all = append(all, roles.gatherer)
+		}
+		promhttp.HandlerFor(all, promhttp.HandlerOpts{}).ServeHTTP(w, request)
+	})
 }
 
 func (r *Registry) counter(name, help string, labels prometheus.Labels) prometheus.Counter {

@@ -3,13 +3,14 @@ package node
 import (
 	"net/http"
 
+	"github.com/lockstep/lockstep/internal/metrics"
 	"github.com/lockstep/lockstep/projector/console"
 	"github.com/lockstep/lockstep/projector/monitor"
 )
 
 // newProjector makes the projector role, and opens its console.
-func (n *Node) newProjector(link *link) role {
-	m := monitor.New(link.conn, link.feed, n.config.ShardNames(), n.metrics)
+func (n *Node) newProjector(link *link, registry *metrics.Registry) role {
+	m := monitor.New(link.conn, link.feed, n.config.ShardNames(), registry)
 	n.console.Store(new(console.New(m, link.feed.Log, n.config.Users)))
 	return m
 }

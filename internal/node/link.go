@@ -59,8 +59,12 @@ func (n *Node) join(ctx context.Context) (*link, error) {
 		log.Room = l.server.Room
 	}
 	l.announce(log)
-	// This also waits at a damaged checkpoint, until it is skipped.
-	return l, eventlog.Persist(ctx, n.logger, func(ctx context.Context) error {
+	return l, n.renewFeed(ctx, l, log)
+}
+
+// renewFeed also waits at a damaged checkpoint, until it is skipped.
+func (n *Node) renewFeed(ctx context.Context, l *link, log *eventlog.Log) error {
+	return eventlog.Persist(ctx, n.logger, func(ctx context.Context) error {
 		feed, err := log.NewFeed(ctx)
 		if err == nil {
 			l.feed = feed

@@ -3,6 +3,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/lockstep/lockstep/coordinator"
 	"github.com/lockstep/lockstep/coordinator/gateway"
+	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/config"
 	"github.com/lockstep/lockstep/internal/metrics"
@@ -98,24 +100,42 @@ func (n *Node) Run(ctx context.Context) error {
 		return err
 	}
 	n.link.Store(link)
-	return n.run(ctx, link, n.stages(link))
+	for {
+		err := n.run(ctx, link, n.stages(link))
+		if !errors.Is(err, errOwnSkipped) {
+			return err
+		}
+		n.logger.Warn("starting the roles again", "cause", err)
+		err = n.renewFeed(ctx, link, link.feed.Log)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
 }
+
+// errOwnSkipped ends roles of which one may wait for ever to read its event back.
+// To the others that is as if they had crashed before they wrote it.
+var errOwnSkipped = errors.New("a message that this process wrote to the log was damaged, and is skipped")
 
 // stages lists the roles in the order in which they stop: each needs those after it.
 func (n *Node) stages(link *link) [][]role {
 	var gateways, front, participants []role
+	registry := n.metrics.ForRoles()
 	// Participants read each message first, as their work takes longest.
 	for _, shard := range slices.Compact(slices.Sorted(slices.Values(n.roles.Shards))) {
-		participants = append(participants, participant.New(n.config, shard, link.conn, link.feed, n.logger, n.metrics))
+		participants = append(participants, participant.New(n.config, shard, link.conn, link.feed, n.logger, registry))
 	}
 	if n.roles.Coordinator || n.roles.Gateway {
-		c := coordinator.New(n.config, link.conn, link.feed, n.logger, n.metrics)
+		c := coordinator.New(n.config, link.conn, link.feed, n.logger, registry)
 		if front = append(front, c); n.roles.Gateway {
 			gateways = append(gateways, gateway.New(n.config, c, n.logger))
 		}
 	}
 	if n.roles.Projector {
-		participants = append(participants, n.newProjector(link))
+		participants = append(participants, n.newProjector(link, registry))
 	}
 	return [][]role{gateways, front, participants}
 }
@@ -136,6 +156,11 @@ func (n *Node) run(ctx context.Context, link *link, stages [][]role) error {
 		return func() { end(); running.Wait() }
 	}
 
+	link.feed.Subscribe(func(m *events.Message) {
+		if m.Skip != nil && m.Seq > link.feed.Head && link.feed.Log.Wrote(m.Seq) {
+			fail(errOwnSkipped)
+		}
+	})
 	if link.server != nil {
 		defer launch(link.server.Run)()
 	}
