@@ -5,7 +5,7 @@ import "github.com/lockstep/lockstep/events"
 // noteUnread lists among the limits what the stream holds and the check has not read.
 func (f *fold) noteUnread(m *events.Message) {
 	if m.Stray {
-		f.findings.limit("the stream has messages that are not this log's, which were ignored; `lockstep log` lists them")
+		f.findings.limit("messages in the stream that are not this log's were ignored; see `lockstep log`")
 	}
 	for _, event := range m.Events {
 		if skip, ok := event.(*events.Skip); ok {

@@ -67,7 +67,8 @@ func TestWhatIsSurelyNotTheLogsIsStray(t *testing.T) {
 
 func TestWireVersionsCannotBeMistaken(t *testing.T) {
 	kinds := []Wired{
-		new(Beat), new(Vote), new(Loans), new(Presence), new(Lease), new(LookupReply), new(Frame), new(Call), new(Answer),
+		new(Beat), new(Vote), new(Loans), new(Presence), new(Lease),
+		new(LookupReply), new(Frame), new(Call), new(Answer),
 	}
 	for _, message := range kinds {
 		current, unversioned := Encode(filled(message)), encode(message.code)

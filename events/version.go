@@ -59,5 +59,6 @@ func Decode(data []byte, message Wired) error {
 }
 
 func otherVersion(version uint8) error {
-	return fmt.Errorf("%w (wire version %d, not %d); run one release in every process", ErrOtherVersion, version, WireVersion)
+	return fmt.Errorf("%w (wire version %d, not %d); run one release in every process",
+		ErrOtherVersion, version, WireVersion)
 }

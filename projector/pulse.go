@@ -57,7 +57,7 @@ func (p *Pulse) Latest(now time.Time, shard events.ShardState) events.Beat {
 	case current && now.Sub(last.at) < events.Silence:
 		return *last.beat
 	case now.Sub(p.foreign[shard.Name]) < events.Silence:
-		return events.Beat{Shard: shard.Name, Health: events.OtherVersion, Detail: "its participant runs another release"}
+		return events.Beat{Shard: shard.Name, Health: events.OtherVersion, Detail: "it runs another release"}
 	case now.Sub(p.since) < firstListen || now.Sub(p.ticked) > events.Silence/2:
 		return events.Beat{Shard: shard.Name, Health: events.Unheard}
 	}

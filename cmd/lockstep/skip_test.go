@@ -204,7 +204,8 @@ func TestRolesGoOnWithoutAMessageOfTheirOwn(t *testing.T) {
 	require.NoError(t, err)
 	w.Config = &direct
 	w.Config.NATS.Listen = garble(t, direct.NATS.Listen, "INSERT INTO note")
-	require.NoError(t, w.Run(testenv.Roles{Coordinator: true, Projector: true, Shards: []string{"a"}}).WaitReady(t.Context()))
+	roles := testenv.Roles{Coordinator: true, Projector: true, Shards: []string{"a"}}
+	require.NoError(t, w.Run(roles).WaitReady(t.Context()))
 
 	outcome := make(chan error)
 	go func() {

@@ -9,7 +9,7 @@ import (
 func (n *Node) measureTroubles() {
 	factory := promauto.With(n.metrics)
 	factory.NewGaugeFunc(
-		prometheus.GaugeOpts{Name: "log_unreadable", Help: "Log messages at which a reader in this process has stopped."},
+		prometheus.GaugeOpts{Name: "log_unreadable", Help: "Log messages at which a reader here has stopped."},
 		func() float64 { return float64(n.troubles.Counts().Stops) })
 	factory.NewCounterFunc(
 		prometheus.CounterOpts{Name: "log_strays_total", Help: "Messages in the stream that were not the log's."},

@@ -40,7 +40,8 @@ func (v Values) Entry(r events.Record) Entry {
 
 // Entries gives a message's events or, for one that is stray or skipped, one entry that says so.
 func (v Values) Entries(m *events.Message) (entries []Entry) {
-	note := Entry{Position: events.At(m.Seq, 0), Time: m.Time.UTC(), Event: Fields{{"subject", m.Subject}, {"bytes", m.Size}}}
+	note := Entry{Position: events.At(m.Seq, 0), Time: m.Time.UTC()}
+	note.Event = Fields{{"subject", m.Subject}, {"bytes", m.Size}}
 	switch {
 	case m.Stray:
 		note.Type = "stray"

@@ -186,14 +186,14 @@ func (d *Damage) WriteText(w io.Writer) error {
 		line("stream %s, message %d: %s", d.Stream, m.Message, m.Why)
 		line("  %d bytes on %s, stored at %s", m.Bytes, m.Subject, m.Time.Format(time.RFC3339))
 		if m.Resume != 0 {
-			line("  Its events had counted before the damage. Once it is skipped, the log is read from checkpoint %s on,", m.Resume)
+			line("  Its events had counted before the damage. Once skipped, the log is read from %s on,", m.Resume)
 			line("  and a shard that needs more fails with data_lost. Prefer to restore the log from a backup.")
 		}
 		if m.Skipped {
 			line("  skipped by %s: %s", m.By, m.Reason)
 			continue
 		}
-		line("  Readers stop here. To give up what it held, for good: lockstep skip %d --accept --reason TEXT", m.Message)
+		line("  Readers stop here. To give it up for good: lockstep skip %d --accept --reason TEXT", m.Message)
 	}
 	if d.Newer != "" {
 		line("%s", d.Newer)

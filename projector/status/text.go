@@ -75,7 +75,7 @@ func (r *Report) WriteText(w io.Writer) error {
 		len(slices.Collect(r.Active.IDs())), r.Active.Highest, r.Active.Base, r.Active.Bitmap))
 	p.row("log", fmt.Sprintf("messages %d to %d, %s", r.Log.First, r.Log.Last, size(r.Log.Bytes)))
 	if r.Log.Strays > 0 {
-		p.row("ignored", fmt.Sprintf("%d messages that are not this log's, the last at %d", r.Log.Strays, r.Log.LastStray))
+		p.row("ignored", fmt.Sprintf("%d stray messages, the last at %d", r.Log.Strays, r.Log.LastStray))
 	}
 	return p.Flush()
 }
