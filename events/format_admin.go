@@ -72,4 +72,7 @@ func (w *Wake) code(c *codec) {
 func (r *Retire) code(c *codec) {
 	symbol(c, &r.Shard)
 	r.Note.code(c)
+	if c.since(2) {
+		c.flag(&r.KeepIDs)
+	}
 }

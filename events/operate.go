@@ -88,6 +88,8 @@ type Wake struct {
 type Retire struct {
 	Shard string
 	Note
+	// KeepIDs makes it valid only if the other shards have all the shard's ids.
+	KeepIDs bool `format:"2"`
 }
 
 func (*Barrier) tag() tag  { return tagBarrier }

@@ -125,14 +125,14 @@ func (s *State) HasIDs() bool {
 	return s.highest > 0
 }
 
-// LeavingLosesIDs names a shard that has yet to collect its share of the ids,
-// some of which only the one that is to leave may have. It gives "" if there is none.
-func (s *State) LeavingLosesIDs(leaving string) string {
-	ring := s.Ring()
-	for _, shard := range s.Shards() {
-		if shard.Name != leaving && (shard.Ring == nil || !shard.Ring.Within(ring)) {
-			return shard.Name
-		}
-	}
-	return ""
+// Collecting reports whether a shard has yet to collect some of the ids that it is to keep.
+func (s *State) Collecting(shard string) bool {
+	ring := s.Trusted(s.shards[shard].Ring)
+	return ring == nil || !ring.Within(s.Ring())
+}
+
+// IDsOutlive reports whether each of a shard's ids has a keeper among the others.
+func (s *State) IDsOutlive(leaving string) bool {
+	others := slices.DeleteFunc(s.Ring(), func(shard string) bool { return shard == leaving })
+	return len(others) > 0 && !slices.ContainsFunc(others, s.Collecting)
 }

@@ -20,7 +20,8 @@ func (s *State) operate(r events.Record) Change {
 	case *events.Wake:
 		return s.updateKnown(e.Shard, func(*events.ShardState) {})
 	case *events.Retire:
-		if !slices.ContainsFunc(s.Groups(), func(g *Group) bool { return g.Part(e.Shard) != nil }) {
+		open := slices.ContainsFunc(s.Groups(), func(g *Group) bool { return g.Part(e.Shard) != nil })
+		if !open && (!e.KeepIDs || s.IDsOutlive(e.Shard)) {
 			return s.updateKnown(e.Shard, func(shard *events.ShardState) { shard.Retired = true })
 		}
 	}

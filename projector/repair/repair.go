@@ -85,9 +85,9 @@ func (l Leaver) checkIDs(s *projector.State) error {
 				"put it back until shard %s is retired (%s)", other, l.Shard, otherwise)
 		}
 	}
-	if other := s.LeavingLosesIDs(l.Shard); other != "" {
-		return refuse("shard %s has yet to collect its share of the ids, which needs every shard to serve; "+
-			"run them all until `lockstep status` no longer says so (%s)", other, otherwise)
+	if !s.IDsOutlive(l.Shard) {
+		return refuse("the other shards have yet to collect their share of the ids, which needs every shard to serve; "+
+			"run them all until `lockstep status` shows none collecting (%s)", otherwise)
 	}
 	return nil
 }
@@ -107,7 +107,7 @@ func Retire(ctx context.Context, log *eventlog.Log, leaver Leaver, note events.N
 				return nil, refuse("group %s is still open on shard %s; run its participant until `lockstep status` shows nothing unresolved", g.GTID(), shard)
 			}
 		}
-		return &events.Retire{Shard: shard, Note: note}, nil
+		return &events.Retire{Shard: shard, Note: note, KeepIDs: !leaver.Forget}, nil
 	})
 	return err
 }

@@ -142,8 +142,7 @@ func swap(c *cluster, owner *participant) {
 
 // retire has the others take a shard's ids over, until its participant is next heard of.
 func retire(c *cluster, s *shard) bool {
-	state := c.oracle.state
-	if c.storm.retention < time.Hour || state.LeavingLosesIDs(s.name) != "" {
+	if c.storm.retention < time.Hour {
 		return false
 	}
 	for _, p := range c.processes {
@@ -151,7 +150,7 @@ func retire(c *cluster, s *shard) bool {
 			crash(p)
 		}
 	}
-	c.anyCoordinator().append([]events.Event{&events.Retire{Shard: s.name}})
+	c.anyCoordinator().append([]events.Event{&events.Retire{Shard: s.name, KeepIDs: true}})
 	return true
 }
 
