@@ -38,6 +38,8 @@ type tenure struct {
 	asks     map[protocol.Ticket]chan struct{}
 	lockers  map[*locker]bool
 	enforcer enforcer
+	// setback is the last error that was logged and did not end the tenure.
+	setback string
 	// watching says that lock waits are being read, and blind that they cannot be.
 	watching, blind bool
 }
@@ -121,8 +123,15 @@ func (t *tenure) find(job protocol.Job, work func(*protocol.Result)) {
 func (t *tenure) done(job protocol.Job, result protocol.Result, first func()) {
 	t.countJob(job.Kind, result.Err)
 	t.step(func(now time.Time) {
-		if first(); result.Err != nil && job.Kind.Vital() && t.ctx.Err() == nil {
+		first()
+		switch {
+		case result.Err == nil || t.ctx.Err() != nil:
+		case job.Kind.Vital():
 			t.report(result.Err)
+		case job.Kind != protocol.Collect && result.Err.Error() != t.setback:
+			// A shard that gives no page has its own log line.
+			t.setback = result.Err.Error()
+			t.logger.Warn("cannot use Lockstep's own tables now; trying again", "error", result.Err)
 		}
 		t.machine.Done(now, job, result)
 	})

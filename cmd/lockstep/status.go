@@ -88,7 +88,7 @@ func statusExit(report textReport) error {
 			return &exitError{status: exitNo}
 		}
 	case *status.Transaction:
-		if r.State == events.StateAborted {
+		if r.State == events.StateAborted || r.State == events.StateRejected {
 			return &exitError{status: exitNo}
 		}
 		if r.State != events.StateCommitted {

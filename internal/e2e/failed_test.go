@@ -14,6 +14,7 @@ import (
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/projector/repair"
+	"github.com/lockstep/lockstep/projector/status"
 	"github.com/lockstep/lockstep/testenv"
 )
 
@@ -33,7 +34,13 @@ func TestAFailedShardRefusesForGoodAndQuotesNoRows(t *testing.T) {
 	var failure *events.Failed
 	b.until("the shard has failed", func() bool { failure = b.failureOf("b"); return failure != nil })
 	require.Contains(t, failure.Evidence, secret)
-	assert.Equal(t, 1, failure.Transactions)
+	admin, err := b.ConnectAdmin()
+	require.NoError(t, err)
+	report, err := status.Look(b.ctx, admin, b.Config.Name, nil, func(ctx context.Context, w *status.Watch) (*status.Report, error) {
+		return w.Report(ctx, 0, false), nil
+	})
+	require.NoError(t, err)
+	assert.Equal(t, 1, report.Unresolved.Failed)
 
 	b.connect()
 	answers := []string{b.statusUntil("t", events.CodeReplayMismatch, "needs an operator").Error.Message}

@@ -64,7 +64,7 @@ func (s sink) histogram(name, help string, h *histogram) {
 func (s sink) cluster(r *status.Report) {
 	s.gauge("unresolved_transactions", "Transactions whose group has not ended.", float64(r.Unresolved.Count))
 	s.gauge("unresolved_oldest_seconds", "Age of the oldest group that has not ended.", float64(r.Unresolved.Oldest))
-	s.gauge("failed_transactions", "Open transactions that need an operator.", float64(r.Unresolved.Failed))
+	s.gauge("failed_transactions", "Transactions that need an operator.", float64(r.Unresolved.Failed))
 	s.gauge("coordinator_up", "1 if a coordinator answers.", metrics.Bit(r.Coordinator))
 	s.gauge("lock_waits", "Waits for a lock that participants report.", float64(len(r.Waits)))
 	if s.gauge("log_up", "1 if the log's stream answers.", metrics.Bit(r.Log.Error == "")); r.Log.Error != "" {

@@ -131,7 +131,9 @@ func (t *tally) decided(g *projector.Group, r events.Record) {
 		t.commitTime[mode].add(took.Seconds(), n)
 	}
 	for _, part := range g.Parts {
-		t.shard(part.Shard).statements.add(float64(statements(part.Vote)), 1)
+		if !part.OnlyAsked {
+			t.shard(part.Shard).statements.add(float64(statements(part.Vote)), 1)
+		}
 	}
 	t.rounds.add(float64(g.Round.N+1), 1)
 	t.committed, t.aborted = t.committed+committed, t.aborted+aborted
@@ -139,8 +141,8 @@ func (t *tally) decided(g *projector.Group, r events.Record) {
 }
 
 func participants(g *projector.Group, txn *events.Transaction) (n int) {
-	if len(txn.Statements) == 0 || len(g.Parts) == 1 {
-		return len(g.Parts)
+	if len(txn.Statements) == 0 {
+		return max(len(g.Spec.Shards), 1)
 	}
 	for i := range g.Parts {
 		for j := range txn.Statements {

@@ -52,6 +52,8 @@ type Shard struct {
 	Epoch   events.Position `json:"epoch"`
 	Health  events.Health   `json:"health"`
 	Why     string          `json:"why,omitempty"`
+	// Collecting says that it has yet to collect its share of the ids from the other shards.
+	Collecting bool `json:"collecting_ids,omitzero"`
 	// Behind counts the committed groups that it has yet to apply, and Lag is the age of the oldest.
 	Behind   int       `json:"behind"`
 	Lag      Seconds   `json:"lag_seconds"`
@@ -215,6 +217,7 @@ func (s sight) beat(name string) events.Beat {
 func (s sight) shard(state events.ShardState) Shard {
 	beat := s.beat(state.Name)
 	shard := Shard{Name: state.Name, Primary: beat.Primary, Epoch: state.Epoch, Health: beat.Health, Why: beat.Detail, Barriers: []Barrier{}}
+	shard.Collecting = state.Needs != 0 && s.state.HasIDs() && s.state.Collecting(state.Name)
 	for _, b := range state.Barriers {
 		shard.Barriers = append(shard.Barriers, Barrier{b.Mode, b.Table, b.At, s.since(time.UnixMicro(b.Since)), b.InForce, b.By, b.Reason})
 	}

@@ -82,6 +82,9 @@ func (r *Report) WriteText(w io.Writer) error {
 
 func (r *Report) writeShards(p page) {
 	table(p, "SHARD\tPRIMARY\tEPOCH\tHEALTH\tLAG", r.Shards, func(s Shard) []any {
+		if s.Collecting {
+			s.Why = cmp.Or(s.Why, "collecting ids from the other shards")
+		}
 		return []any{s.Name, cmp.Or(s.Primary, "-"), s.Epoch, s.Health, s.Lag, s.Why}
 	})
 	var barriers, failures [][]any

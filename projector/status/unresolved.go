@@ -63,7 +63,22 @@ func (s sight) unresolved(minAge time.Duration) Unresolved {
 			}
 		}
 	}
+	u.Failed += s.failedAndEnded()
 	return u
+}
+
+// failedAndEnded counts the transactions that need an operator though their groups are no longer open.
+func (s sight) failedAndEnded() (count int) {
+	byGroup := map[events.Position]int{}
+	for _, shard := range s.state.Shards() {
+		if f := shard.Failure; f != nil && s.state.Group(f.GTID) == nil {
+			byGroup[f.GTID] = max(byGroup[f.GTID], f.Transactions, len(f.IDs))
+		}
+	}
+	for _, n := range byGroup {
+		count += n
+	}
+	return count
 }
 
 // find gives the group in which an id is open, or nil. One that is committed comes first.
