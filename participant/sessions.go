@@ -110,13 +110,8 @@ func (t *tenure) seal(job protocol.Job) {
 	r := &openRound{locker: &s.locker}
 	t.rounds[job.Attempt.Round] = r
 	t.work.Go(func() {
-		var result protocol.Result
-		// Only an id that a user has seen can be in two transactions at once.
-		if !spec.Named {
-			result.LockedAt = s.lockedAt
-		}
 		txn, vote, err := s.txn.Seal(t.ctx, job.Attempt)
-		result.Vote, result.Err = vote, err
+		result := protocol.Result{Vote: vote, LockedAt: s.lockedAt, Err: err}
 		t.done(job, result, func() { t.executed(job.Attempt.Round, txn, result) })
 	})
 }

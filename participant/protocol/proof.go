@@ -40,12 +40,9 @@ func (m *Machine) noteSlowSeals() {
 	}
 }
 
-// sealing reports whether others may wait for the run's seal. A named transaction
-// may wait for its home row, whose holder must not wait for it in turn. Like a
-// slow seal, it is stamped afresh, and pinged as any round is.
-func (r *run) sealing() bool {
-	return r.interactive() && !r.attempt.Spec.Named && r.job == Execute && !r.slowSeal
-}
+// sealing reports whether others may wait for the run's seal. A slow one is
+// stamped afresh, and pinged as any round is.
+func (r *run) sealing() bool { return r.interactive() && r.job == Execute && !r.slowSeal }
 
 func (m *Machine) tookLocks(r *run, startedAfter Stamp) {
 	// The news of r may have been overtaken by that of a run that took r's locks

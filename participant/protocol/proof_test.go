@@ -29,15 +29,15 @@ func TestASlowSealHoldsNobodyUpAndMustProveItself(t *testing.T) {
 }
 
 func TestVotesGatherOnlyBehindQuickSealsOfTheirMessage(t *testing.T) {
-	at := func(seq uint64, job JobKind, named bool) *run {
-		spec := &events.Group{Lane: events.SessionLane, Named: named}
+	at := func(seq uint64, job JobKind) *run {
+		spec := &events.Group{Lane: events.SessionLane}
 		return &run{attempt: projector.Attempt{Round: events.Round{GTID: events.At(seq, 0)}, Spec: spec}, job: job}
 	}
-	earlier, sibling := at(1, 0, false), at(2, 0, false)
-	m := &Machine{runs: []*run{earlier, sibling, at(2, Execute, true)}}
-	require.False(t, m.horizon().gathers(sibling), "a named seal may be waiting for it")
+	earlier, sibling := at(1, 0), at(2, 0)
+	m := &Machine{runs: []*run{earlier, sibling}}
+	require.False(t, m.horizon().gathers(sibling))
 
-	m.runs = append(m.runs, at(2, Execute, false))
+	m.runs = append(m.runs, at(2, Execute))
 	require.True(t, m.horizon().gathers(sibling))
 	require.False(t, m.horizon().gathers(earlier))
 

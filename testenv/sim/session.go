@@ -219,9 +219,8 @@ func (t *tenure) seal(job protocol.Job) {
 	r.locker, r.wrote, r.deadline = s.locker, r.wrote || s.redo != nil, t.now+3*time.Second
 	r.conn.txn.setRound(job.Attempt, r.wrote)
 	t.do(job, func(k *task) (result protocol.Result) {
-		if result = r.execute(k); !spec.Named {
-			result.LockedAt = s.lockedAt
-		}
+		result = r.execute(k)
+		result.LockedAt = s.lockedAt
 		if result.Err == nil && result.Vote.Stall == events.NoStall {
 			result.Vote.Redo = string(s.redo)
 		}
