@@ -40,6 +40,8 @@ type Coordinator struct {
 	outbox   *outbox.Outbox
 	desk     *desk
 	errands  *semaphore.Weighted
+	// heardOf is the last message of the log that this process, or a shard that committed for it, has read.
+	heardOf atomic.Uint64
 	// rejections is set before the first published intent is read.
 	rejections atomic.Pointer[rejections]
 	// life ends when Run returns, which is a drain later than its context.
@@ -67,12 +69,19 @@ func New(cfg *config.Config, conn *nats.Conn, feed *eventlog.Feed, logger *slog.
 		CheckpointEvery: protocol.CheckpointEvery, Rand: rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	})
 	feed.Subscribe(func(m *events.Message) {
+		c.hearOf(m.Seq)
 		c.step(func(now time.Time) {
 			c.machine.SetLogFull(c.space.grow(m))
 			c.machine.Read(now, m)
 		})
 	})
 	return c
+}
+
+func (c *Coordinator) hearOf(message uint64) {
+	for last := c.heardOf.Load(); last < message && !c.heardOf.CompareAndSwap(last, message); {
+		last = c.heardOf.Load()
+	}
 }
 
 // step gives the machine an input, and does what it asks. Inputs come on their

@@ -165,11 +165,12 @@ func (t *Transaction) call(shard string, call *events.Call, sink Sink) (events.D
 	if call.Kind != events.CallRollbackTo {
 		call.Savepoint = t.savepoint
 	}
-	l.commits = t.commits(call)
+	call.After, l.commits = t.c.heardOf.Load(), t.commits(call)
 	done, err := l.call(t.ctx, call, sink)
 	if err != nil {
 		return events.Done{}, err
 	}
+	t.c.hearOf(done.Seen)
 	return *done, nil
 }
 

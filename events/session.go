@@ -77,6 +77,8 @@ type Call struct {
 	// Savepoint is the latest that the transaction has set; they count from 1.
 	// For CallRollbackTo it is the one to go back to.
 	Savepoint int
+	// After is the last message of the log that the gateway has heard of. A direct commit follows it.
+	After uint64
 	// Binary asks for rows as prepared statements give them.
 	Binary bool
 	// Tables has, for CallDDL, the tables that it changes.
@@ -156,6 +158,8 @@ type Done struct {
 	Error *Condition
 	// Ended says that the transaction is over on the shard.
 	Ended bool
+	// Seen is, after a commit, the last message of the log that the shard has read.
+	Seen uint64
 	// Wrote says that the transaction has written on the shard.
 	Wrote bool
 	// Unloggable, if set, says why the transaction can commit only directly.

@@ -59,6 +59,7 @@ func (k *Call) code(c *codec) {
 	c.flag(&k.Logged)
 	c.flag(&k.Final)
 	number(c, &k.Savepoint)
+	number(c, &k.After)
 	c.flag(&k.Binary)
 	list(c, &k.Tables, eachText)
 	k.Query.code(c)
@@ -79,6 +80,7 @@ func (d *Done) code(c *codec) {
 	list(c, &d.Warnings, (*Condition).code)
 	optional(c, &d.Error, (*Condition).code)
 	c.flag(&d.Ended)
+	number(c, &d.Seen)
 	c.flag(&d.Wrote)
 	c.text(&d.Unloggable)
 }

@@ -45,6 +45,7 @@ func (s *session) call(request []byte) (done events.Done) {
 		done.Error = failure
 	default:
 		done.Error = s.commit(&call)
+		done.Seen = s.seen.Load()
 	}
 	s.txn, done.Ended = nil, true
 	return done
@@ -168,7 +169,7 @@ func (s *session) commit(call *events.Call) (failure *events.Condition) {
 	}
 	commit := s.txn.Commit
 	if wrote || call.Isolation < events.ReadUncommitted {
-		ticket, err := s.await(s.ctx, kind, func() protocol.Stamp { return s.lockedAt })
+		ticket, err := s.await(s.ctx, func() protocol.Ticket { return s.machine.AskAfter(kind, s.lockedAt, call.After) })
 		if err != nil {
 			s.rollBack(s.txn)
 			return s.retry(err)

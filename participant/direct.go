@@ -33,7 +33,7 @@ func (t *tenure) tallied(ticket protocol.Ticket, commit func(protocol.Tally) err
 // tallyDDL follows a statement that has committed by itself. A server that has the tally has the statement.
 func (s *session) tallyDDL() error {
 	// It has read nothing, so it need wait for no other transaction.
-	ticket, err := s.await(s.ctx, protocol.Write, func() protocol.Stamp { return 0 })
+	ticket, err := s.await(s.ctx, func() protocol.Ticket { return s.machine.Ask(protocol.Write, 0) })
 	if err == nil {
 		defer s.finish(ticket)
 		err = s.tallied(ticket, func(tally protocol.Tally) error { return s.server.StoreTally(s.ctx, tally) })

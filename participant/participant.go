@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -37,6 +38,8 @@ type Participant struct {
 	ids      round.IDs
 	undoer   undo.Undoer
 	work     sync.WaitGroup
+	// seen is the last message that the machine has been given.
+	seen atomic.Uint64
 	// life ends when Run returns, with a cause if the shard is refused.
 	life context.Context
 	end  context.CancelCauseFunc
@@ -61,7 +64,10 @@ func New(cfg *config.Config, name string, conn *nats.Conn, feed *eventlog.Feed, 
 	p.metrics = registry.Participant(name)
 	p.life, p.end = context.WithCancelCause(context.Background())
 	p.machine = protocol.New(time.Now(), protocol.Config{Shard: name, Writer: p.appender.ID, Origin: feed.Origin, Head: feed.Head})
-	feed.Subscribe(func(m *events.Message) { p.step(func(now time.Time) { p.machine.Read(now, m); p.enforce() }) })
+	feed.Subscribe(func(m *events.Message) {
+		p.seen.Store(m.Seq)
+		p.step(func(now time.Time) { p.machine.Read(now, m); p.enforce() })
+	})
 	return p
 }
 

@@ -163,6 +163,6 @@ func (s *session) show() error {
 		s.step(func(time.Time) { stamp() })
 		return nil
 	}
-	_, err := s.await(s.ctx, protocol.Show, stamp)
+	_, err := s.await(s.ctx, func() protocol.Ticket { return s.machine.Ask(protocol.Show, stamp()) })
 	return err
 }

@@ -142,12 +142,12 @@ func (t *tenure) readers(keys []events.Key) (wanting []*session) {
 }
 
 // await waits for the machine's leave. If it gives nil for a Write, finish must be called.
-func (t *tenure) await(ctx context.Context, kind protocol.AskKind, stamp func() protocol.Stamp) (protocol.Ticket, error) {
+func (t *tenure) await(ctx context.Context, ask func() protocol.Ticket) (protocol.Ticket, error) {
 	granted := make(chan struct{})
 	var ticket protocol.Ticket
 	t.step(func(time.Time) {
 		if t.ctx.Err() == nil {
-			ticket = t.machine.Ask(kind, stamp())
+			ticket = ask()
 			t.asks[ticket] = granted
 		}
 	})
@@ -166,6 +166,6 @@ func (t *tenure) finish(ticket protocol.Ticket) {
 
 // awaitDecisions waits until nothing that has been read so far can be undone.
 func (t *tenure) awaitDecisions(ctx context.Context) error {
-	_, err := t.await(ctx, protocol.Show, t.machine.Stamp)
+	_, err := t.await(ctx, func() protocol.Ticket { return t.machine.Ask(protocol.Show, t.machine.Stamp()) })
 	return err
 }

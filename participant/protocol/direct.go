@@ -22,6 +22,8 @@ type ask struct {
 	ticket   Ticket
 	kind     AskKind
 	lockedAt Stamp
+	// after is a message that the shard must have read.
+	after uint64
 	// granted and tally are for a Write, from then until its Finish.
 	granted bool
 	tally   Tally
@@ -33,6 +35,15 @@ func (m *Machine) Ask(kind AskKind, lockedAt Stamp) Ticket {
 	m.lastAsk++
 	m.asks = append(m.asks, &ask{ticket: m.lastAsk, kind: kind, lockedAt: lockedAt})
 	return m.lastAsk
+}
+
+// AskAfter is Ask for a client that may have heard of commits up to a message.
+// If one of those came after a snapshot's cut, so must this one, even on a shard
+// that lags. Else the snapshot would show the later commit without the earlier.
+func (m *Machine) AskAfter(kind AskKind, lockedAt Stamp, message uint64) Ticket {
+	ticket := m.Ask(kind, lockedAt)
+	m.asks[len(m.asks)-1].after = message
+	return ticket
 }
 
 // Finish says that a Write has ended, or withdraws any ask.
@@ -61,9 +72,15 @@ func (m *Machine) allows(a *ask, h horizon) bool {
 	case Show:
 		return a.lockedAt < h.exposed
 	case Write:
-		if v := m.nextView(); !m.marks.open || v != nil && (v.opening || a.ticket > v.lastAsk) {
+		if !m.marks.open || m.state.Seq < a.after || m.followsView(a) {
 			return false
 		}
 	}
 	return h.clears(a.lockedAt)
+}
+
+// followsView reports whether a direct commit must wait until the next view is open.
+func (m *Machine) followsView(a *ask) bool {
+	v := m.nextView()
+	return v != nil && (v.opening || a.ticket > v.lastAsk || a.after >= v.cut.Seq())
 }

@@ -124,3 +124,20 @@ func TestWhichServersPassForWhole(t *testing.T) {
 		assert.Equal(t, c.whole, c.found.checkDirects([]events.Direct{c.logged}) == nil, name)
 	}
 }
+
+func TestADirectCommitFollowsASnapshotThatItsClientMayHaveOutrun(t *testing.T) {
+	b := newBench(t)
+	b.serve(Standing{})
+	opening, _ := b.write()
+	b.Finish(opening)
+
+	// Another shard has read the next message, and has then acknowledged a commit.
+	later := b.AskAfter(Write, b.Stamp(), b.state.Seq+1)
+	require.Empty(t, b.Effects().Granted)
+	b.log(rival, &events.Snapshot{Readers: []events.Key{{1}}})
+	effects := b.Effects()
+	require.Empty(t, effects.Granted)
+	require.Equal(t, OpenViews, effects.Jobs[0].Kind)
+	b.Done(b.now, effects.Jobs[0], Result{})
+	assert.Equal(t, []Ticket{later}, b.Effects().Granted)
+}

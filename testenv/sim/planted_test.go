@@ -66,7 +66,7 @@ var bugs = []bug{
 	{"a direct commit has no proof that earlier transactions live", Serializable,
 		"participant/protocol/direct.go", "BUG || ", "h.clears(a.lockedAt)"},
 	{"a direct commit does not wait for its mark", LossIsSeen,
-		"participant/protocol/direct.go", "!(BUG) && ", "!m.marks.open || v != nil"},
+		"participant/protocol/direct.go", "!(BUG) && ", "!m.marks.open || m.state"},
 	{"a copy that lacks a mark is trusted", LossIsSeen,
 		"participant/protocol/marks.go", "!(BUG) && ", "s.Mark < d.Mark"},
 	{"a copy that lacks a tally is trusted", LossIsSeen,
