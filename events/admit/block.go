@@ -15,7 +15,9 @@ type block struct {
 	// scan is filled in on leaving, when the block's own CTEs are in scope.
 	scan *Scan
 	// The rest is for a SELECT.
-	oneRow  bool
+	oneRow bool
+	// groups says that it selects columns beside aggregates, or has a GROUP BY.
+	groups  bool
 	grouped []Column
 	aliases map[string]ast.ExprNode
 	// filtered has the names that HAVING and GROUP BY read.
@@ -31,6 +33,8 @@ func (w *walker) enterBlock(n ast.Node, with *ast.WithClause) {
 				b.aliases[field.AsName.L] = field.Expr
 			}
 		}
+		list := output(query)
+		b.groups = query.GroupBy != nil || list.aggregates && len(list.ungrouped) > 0
 		var filters []Column
 		if query.GroupBy != nil {
 			b.grouped, filters = w.sortColumns(b, query.GroupBy.Items), reads(query.GroupBy).all

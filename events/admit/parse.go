@@ -46,7 +46,7 @@ func Parse(sql string) (*Statement, error) {
 	}
 	st.parts, st.Point = splitAtParams(ts), readPoint(st, ts)
 	// The cache's key, the parts and the outline each hold the text, and a token may add a summary.
-	st.Size = 1024 + 3*len(sql) + 16*len(ts)
+	st.Size = 1024 + 3*len(sql) + 16*len(ts) + 64*st.Params
 	if st.Point != nil {
 		st.Size += 2*len(sql) + 64*len(ts)
 	}

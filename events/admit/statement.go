@@ -56,7 +56,9 @@ type Statement struct {
 	// Tables has every table or view named, once.
 	Tables []Table
 	// Params is the number of ? marks.
-	Params           int
+	Params int
+	// Sites has where each mark stands, or nil if nothing is known of that.
+	Sites            []*Site
 	UsesRand         bool
 	UsesLastInsertID bool
 

@@ -35,6 +35,9 @@ func (w *walker) walk(root ast.StmtNode) error {
 	}
 	w.ctes = map[string]int{}
 	w.st.Params = len(w.outline.params)
+	if w.st.Params > 0 {
+		w.st.Sites = make([]*Site, w.st.Params)
+	}
 	root.Accept(w)
 	if w.err == nil && (w.params != w.st.Params || w.selects != w.outline.selects) {
 		return errors.New("a ? mark or a subquery stands where Lockstep cannot check it")
@@ -56,6 +59,9 @@ func (w *walker) Enter(n ast.Node) (ast.Node, bool) {
 		w.err = fmt.Errorf("%w: it names more than %d tables and functions", ErrTooLarge, MaxTables)
 	default:
 		w.err = w.visit(n)
+	}
+	if w.err == nil && w.st.Params > 0 {
+		w.locate(n)
 	}
 	_, aliasesOnly := n.(*ast.DeleteTableList)
 	return n, aliasesOnly || w.err != nil

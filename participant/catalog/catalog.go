@@ -55,7 +55,10 @@ func New(opts Options) *Catalog {
 }
 
 // View is the schema as one transaction sees it.
-type View struct{ verdicts map[*admit.Statement]*verdict }
+type View struct {
+	verdicts map[*admit.Statement]*verdict
+	mariaDB  bool
+}
 
 // Traits is what the caller must know to run and replay a statement.
 type Traits struct {

@@ -43,7 +43,7 @@ func (t *table) addColumn(item words, tableCollation string) {
 		name: strings.ToLower(unquote(item[0])), dataType: strings.ToLower(item[1]),
 		notNull: attributes.has("not", "null"), autoIncrement: attributes.has("auto_increment"),
 		invisible: attributes.has("invisible"), generated: attributes.has("generated"), followsRow: attributes.has("on", "update"),
-		oddFormat: attributes.has("compressed") || attributes.has("mariadb"),
+		oddFormat: attributes.has("compressed") || attributes.has("mariadb"), unsigned: attributes.has("unsigned"),
 	}
 	if strings.HasSuffix(c.dataType, "char") || strings.HasSuffix(c.dataType, "text") {
 		if c.collation = attributes.collation("character", "set"); c.collation == "" {

@@ -36,7 +36,7 @@ func (j *judge) decide(st *admit.Statement) *verdict {
 		j.err = j.statement(st)
 	}
 	if j.err == nil && len(j.missing) == 0 {
-		j.shape = j.shapeOf(st)
+		j.shape, j.slots = j.shapeOf(st), j.slotsOf(st)
 	}
 	return new(j.verdict)
 }

@@ -37,7 +37,7 @@ func (p *pinning) pin(begin string, stmts []*admit.Statement) (*View, error) {
 	for {
 		missing := p.revise(verdicts)
 		if len(missing) == 0 {
-			return &View{verdicts}, nil
+			return &View{verdicts, p.opts.MariaDB}, nil
 		}
 		if err := p.loadSome(missing); err != nil {
 			return nil, err

@@ -26,6 +26,7 @@ type column struct {
 	// collation is set for text. It is the character set's name if that has its default collation.
 	collation                                    string
 	notNull, autoIncrement, invisible, generated bool
+	unsigned                                     bool
 	// followsRow is set if the server may change the value when other columns change.
 	followsRow bool
 	// oddFormat is set if MariaDB stores it compressed, or as an old release did.

@@ -19,6 +19,8 @@ type verdict struct {
 	traits Traits
 	ids    *ids
 	shape  *fuse.Shape
+	// slots has one for each argument.
+	slots []slot
 	// textParams has the arguments that were taken to be strings, since a number
 	// equals many strings. If one is not, untrusting applies instead.
 	textParams []int32

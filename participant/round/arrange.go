@@ -78,7 +78,8 @@ func itemsOf(tasks []*task) []fuse.Item {
 			whole = t.share.isWhole()
 		}
 		expectsMiss := t.ExpectRows != nil && *t.ExpectRows != 1 && t.parsed.Verb != admit.Select
-		items[i] = fuse.Item{Shape: t.shape, Args: t.args, Alone: whole || expectsMiss, Tied: whole && t.place > 0}
+		alone := whole || expectsMiss || t.prepared
+		items[i] = fuse.Item{Shape: t.shape, Args: t.args, Alone: alone, Tied: whole && t.place > 0}
 	}
 	return items
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/participant/wire"
 )
 
 // batchBytes bounds what is sent at once, and so what is sent again after an
@@ -89,7 +91,7 @@ func (r *run) await(s *step) {
 
 func (r *run) receive(s *step) error {
 	began := time.Now()
-	reply, err := r.session.Next()
+	reply, err := r.replyTo(s)
 	if err != nil {
 		return err
 	}
@@ -104,6 +106,17 @@ func (r *run) receive(s *step) error {
 		return r.eachRow(&reply, func(_ []events.Value, stride uint64) error { r.stride = stride; return nil })
 	}
 	return nil
+}
+
+// replyTo reads a step's reply, past those that only prepare for it.
+func (r *run) replyTo(s *step) (wire.Reply, error) {
+	for i := 0; s.kind == statement && s.task.prepared && i < admit.PreparedReplies; i++ {
+		_, err := r.session.Next()
+		if err != nil {
+			return wire.Reply{}, err
+		}
+	}
+	return r.session.Next()
 }
 
 // pace ends a shared round that one kind of statement drags out, though each is within its limit.

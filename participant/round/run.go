@@ -84,9 +84,11 @@ type task struct {
 	index, place int
 	parsed       *admit.Statement
 	// args has the statement's arguments, or the values that it has inline.
-	args   []events.Value
-	traits catalog.Traits
-	shape  *fuse.Shape
+	args []events.Value
+	// prepared says that the server binds args. Otherwise they are written as literals.
+	prepared bool
+	traits   catalog.Traits
+	shape    *fuse.Shape
 	progress
 }
 
@@ -215,8 +217,8 @@ func (r *run) open(begin string) error {
 		s := &r.shares[i]
 		for j := 0; j < len(s.tasks) && !s.stopped(); j++ {
 			t := &s.tasks[j]
-			var refusal *events.Error
-			if t.traits, refusal = view.Admit(t.parsed, t.args); refusal != nil {
+			refusal := r.admit(view, t)
+			if refusal != nil {
 				s.refuse(t, refusal)
 			}
 			t.share, t.shape = s, view.Shape(t.parsed)
@@ -224,6 +226,18 @@ func (r *run) open(begin string) error {
 		}
 	}
 	return nil
+}
+
+// admit settles how a task is to run, or refuses it.
+func (r *run) admit(view *catalog.View, t *task) (refusal *events.Error) {
+	t.traits, refusal = view.Admit(t.parsed, t.args)
+	// Values that were lifted out of the text are literals, as are the arguments of a group in format 1.
+	if refusal != nil || len(t.Args) == 0 || r.attempt.Spec.LiteralArgs {
+		return refusal
+	}
+	binding, refusal := view.Bind(t.parsed, t.args)
+	t.args, t.prepared = binding.Args, binding.Prepared
+	return refusal
 }
 
 func (r *run) findStored(ctx context.Context) error {

@@ -59,6 +59,9 @@ func (r *run) appendSingles(steps []step, tasks []*task) []step {
 			steps = append(steps, step{kind: setting, share: s, sql: "DO LAST_INSERT_ID(0)"})
 		}
 		steps = append(r.appendSettings(steps, t), step{kind: statement, share: s, task: t})
+		if t.prepared {
+			steps = append(steps, step{share: s, sql: string(t.parsed.AppendUnset(nil))})
+		}
 		if last && s.takenBack {
 			steps = append(steps, step{share: s, sql: "ROLLBACK TO witness"})
 		}
@@ -118,6 +121,9 @@ func (r *run) due(s *step) bool {
 func (r *run) appendStep(sql []byte, s *step) []byte {
 	switch s.kind {
 	case statement:
+		if s.task.prepared {
+			return s.task.parsed.AppendPrepared(sql, s.task.args)
+		}
 		return s.task.parsed.AppendSQL(sql, s.task.args)
 	case fused:
 		return s.tasks[0].shape.AppendSQL(sql, r.arguments(s.tasks))

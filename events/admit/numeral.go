@@ -1,0 +1,40 @@
+package admit
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	"github.com/lockstep/lockstep/events"
+)
+
+// IsPlainNumber reports whether text is digits, with a minus sign and a fraction at most, that a DECIMAL can hold.
+func IsPlainNumber(text string) bool {
+	n, ok := parseNumber(text)
+	first, _, end := n.layout()
+	isMinusZero := n.negative && first == end
+	return ok && !n.hasExponent && !isMinusZero && len(n.fraction) <= maxScale && len(n.whole)+len(n.fraction) <= maxPrecision
+}
+
+var numeral = regexp.MustCompile(`^\s*(?:\+|(-))?(\d*)(?:\.(\d*))?([eE][-+]?\d+)?\s*$`)
+
+// ReadNumber gives the number that a string spells, in any way that a server takes for one.
+
+func ReadNumber(text string) (events.Value, bool) {
+	if IsPlainNumber(text) {
+		return events.Value{Kind: events.KindNumber, Text: text}, true
+	}
+	parts := numeral.FindStringSubmatch(text)
+	if parts == nil || parts[2]+parts[3] == "" {
+		return events.Value{}, false
+	}
+	sign, whole, fraction, exponent := parts[1], cmp.Or(parts[2], "0"), parts[3], parts[4]
+	text = sign + strings.TrimSuffix(whole+"."+fraction, ".") + exponent
+	return events.Value{Kind: events.KindNumber, Text: text}, true
+}
+
+// IsTooLong reports whether a server would silently cut a number short.
+func IsTooLong(number events.Value) bool {
+	n, _ := parseNumber(number.Text)
+	return n.tooLong()
+}
