@@ -78,6 +78,16 @@ func (w *walker) locateRows(n *ast.InsertStmt) {
 			w.locateAssigned(value, sites[i])
 		}
 	}
+	query, ok := n.Select.(*ast.SelectStmt)
+	if !ok {
+		return
+	}
+	for i, field := range fields(query) {
+		if field.WildCard != nil {
+			return
+		}
+		w.offer(&Site{Use: Assigned, Scan: w.block().scan, Inserted: i + 1}, field.Expr)
+	}
 }
 
 func (w *walker) locateAssigned(value ast.ExprNode, column *Site) {

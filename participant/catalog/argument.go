@@ -40,11 +40,13 @@ func (v *View) Bind(st *admit.Statement, args []events.Value) (Binding, *events.
 		if !ok && !v.mariaDB {
 			return Binding{Args: args, Prepared: true}, nil
 		}
+		var err error
 		if !ok {
-			var problem string
-			if value, problem = s.converted(args[i]); problem != "" {
-				return Binding{Args: args}, &events.Error{Code: events.CodeInvalid, Message: fmt.Sprint("argument ", i, " ", problem)}
-			}
+			value, err = s.converted(args[i])
+		}
+		if err != nil {
+			message := fmt.Sprintf("argument %d %v", i, err)
+			return Binding{Args: args}, &events.Error{Code: events.CodeInvalid, Message: message}
 		}
 		if value == args[i] {
 			continue
@@ -58,22 +60,26 @@ func (v *View) Bind(st *admit.Statement, args []events.Value) (Binding, *events.
 }
 
 // literal gives a value whose literal means on MySQL what the argument does, if one is known.
-// It treats all whole numbers from 0 up alike, since an insert_id is not known yet.
+// An insert_id is not known yet, so no rule may tell one positive BIGINT from another.
 func (s slot) literal(arg events.Value) (events.Value, bool) {
 	switch {
 	case !s.plain || s.use == admit.Computed && s.family != exact:
 		return arg, false
 	case s.use == admit.Counted:
-		_, err := strconv.ParseInt(arg.Text, 10, 64)
-		return arg, err == nil
+		return arg, s.fits(arg.Text)
 	case arg.IsNull():
 		return arg, s.family != unknown
+	case s.use == admit.Listed && s.integer && !s.fits(arg.Text):
+		return arg, false // in a list of mixed types, the server may round a literal to the column's range
+	case s.use == admit.Computed && !s.keepsSign(arg):
+		return arg, false
 	case arg.Kind == events.KindNumber || arg.Kind == events.KindBool:
 		return withoutBool(arg), s.family.isNumeric() || s.family.isString()
 	case arg.Kind == events.KindBytes:
 		return arg, s.family == binary
 	case s.family == exact:
-		return events.Value{Kind: events.KindNumber, Text: arg.Text}, admit.IsPlainNumber(arg.Text) && s.keepsSign(arg.Text)
+		number := events.Value{Kind: events.KindNumber, Text: arg.Text}
+		return number, admit.IsPlainNumber(arg.Text)
 	}
 	return arg, s.takesString(arg.Text)
 }
@@ -89,13 +95,18 @@ func withoutBool(arg events.Value) events.Value {
 	return events.Value{Kind: events.KindNumber, Text: "0"}
 }
 
-// keepsSign reports whether a string would be signed or unsigned as its literal is,
-// which decides where arithmetic on integers overflows.
-func (s slot) keepsSign(number string) bool {
-	if s.use != admit.Computed || strings.Contains(number, ".") {
-		return true
+// keepsSign reports whether a parameter would be signed or unsigned as its literal is,
+// which decides where arithmetic overflows.
+func (s slot) keepsSign(arg events.Value) bool {
+	if arg.Kind == events.KindString {
+		return strings.Contains(arg.Text, ".") || s.fits(arg.Text)
 	}
-	n, err := strconv.ParseInt(number, 10, 64)
+	return !admit.IsUnsignedLiteral(arg)
+}
+
+// fits reports whether text spells a BIGINT whose sign the columns can have.
+func (s slot) fits(text string) bool {
+	n, err := strconv.ParseInt(text, 10, 64)
 	return err == nil && (n >= 0 || !s.unsigned)
 }
 
@@ -130,29 +141,6 @@ func isDate(text string) bool {
 		layout = time.DateOnly
 	}
 	at, err := time.Parse(layout, text)
-	return err == nil && len(text) <= len(longest) && !strings.Contains(text, ",") && 1970 < at.Year() && at.Year() < 2038
-}
-
-// converted gives the value to write for MariaDB, or says why there is none.
-func (s slot) converted(arg events.Value) (value events.Value, problem string) {
-	if s.use == 0 || arg.Kind != events.KindString && arg.Kind != events.KindBytes {
-		return withoutBool(arg), ""
-	}
-	number, isNumber := admit.ReadNumber(arg.Text)
-	wantsNumber := s.use == admit.Computed || s.family.isNumeric()
-	// Where a string meets one value only, MariaDB converts it exactly by itself.
-	isSafe := s.use == admit.Assigned || s.use == admit.Compared
-	switch {
-	case wantsNumber && isNumber && !admit.IsTooLong(number):
-		return number, ""
-	case isSafe:
-		return arg, ""
-	case wantsNumber && (isNumber || s.use != admit.Listed):
-		return arg, "stands among numbers, but no DECIMAL can hold it, so MariaDB would round them or make them text; " +
-			"pass a number, or write CAST(? AS CHAR) if text is meant"
-	case isNumber && s.family == unknown:
-		return arg, "is a string of digits beside a value whose type Lockstep cannot tell, and MariaDB would not compute " +
-			"with it exactly; pass a number, or write CAST(? AS DECIMAL(65,30)), or CAST(? AS CHAR) if text is meant"
-	}
-	return arg, ""
+	isPlain := err == nil && len(text) <= len(longest) && !strings.Contains(text, ",")
+	return isPlain && 1970 < at.Year() && at.Year() < 2038
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/participant/fuse"
 )
 
 // family is a set of column types that treat arguments alike.
@@ -71,8 +72,8 @@ type slot struct {
 	use    admit.Use
 	family family
 	plain  bool
-	// unsigned says that one of the columns is.
-	unsigned bool
+	// These say that one of the columns is.
+	integer, unsigned bool
 }
 
 func (j *judge) slotsOf(st *admit.Statement) []slot {
@@ -94,7 +95,8 @@ func (j *judge) slotOf(st *admit.Statement, site *admit.Site) slot {
 			families = append(families, unknown)
 			continue
 		}
-		families, s.unsigned = append(families, c.family()), s.unsigned || c.unsigned
+		families = append(families, c.family())
+		s.integer, s.unsigned = s.integer || c.fuseType() == fuse.Integer, s.unsigned || c.unsigned
 	}
 	if site.Number {
 		families = append(families, exact)

@@ -87,9 +87,11 @@ func each(text string, lists ...string) (intents [][]events.Statement) {
 	return intents
 }
 
+func clockOf(group int) int64 { return 1_800_000_000e6 + int64(group)*1e6 }
+
 func (g *rig) group(intents [][]events.Statement) projector.Attempt {
 	g.groups++
-	spec := &events.Group{Lane: events.MainLane, Clock: 1_800_000_000e6 + int64(g.groups)*1e6, Seed: uint64(g.groups)}
+	spec := &events.Group{Lane: events.MainLane, Clock: clockOf(g.groups), Seed: uint64(g.groups)}
 	for i, statements := range intents {
 		intent := &events.Intent{ID: fmt.Sprintf("%08d-%d", g.groups, i), Statements: statements}
 		if g.resends && i%7 == g.groups%7 {
