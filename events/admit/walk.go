@@ -33,6 +33,9 @@ func (w *walker) walk(root ast.StmtNode) error {
 	default:
 		return errVerb
 	}
+	if returnsRows(root) {
+		return errors.New("RETURNING is not MySQL syntax; read the rows with a SELECT")
+	}
 	w.ctes = map[string]int{}
 	w.st.Params = len(w.outline.params)
 	if w.st.Params > 0 {
@@ -43,6 +46,18 @@ func (w *walker) walk(root ast.StmtNode) error {
 		return errors.New("a ? mark or a subquery stands where Lockstep cannot check it")
 	}
 	return w.err
+}
+
+func returnsRows(write ast.StmtNode) bool {
+	switch n := write.(type) {
+	case *ast.InsertStmt:
+		return len(n.Returning) > 0
+	case *ast.UpdateStmt:
+		return len(n.Returning) > 0
+	case *ast.DeleteStmt:
+		return len(n.Returning) > 0
+	}
+	return false
 }
 
 // Enter implements ast.Visitor.
