@@ -15,7 +15,8 @@ func IsPlainNumber(text string) bool {
 	n, ok := parseNumber(text)
 	first, _, end := n.layout()
 	isMinusZero := n.negative && first == end
-	return ok && !n.hasExponent && !isMinusZero && len(n.fraction) <= maxScale && len(n.whole)+len(n.fraction) <= maxPrecision
+	fits := len(n.fraction) <= maxScale && len(n.whole)+len(n.fraction) <= maxPrecision
+	return ok && !n.hasExponent && !isMinusZero && fits
 }
 
 var anyNumeral = regexp.MustCompile(`^\s*(?:\+|(-))?(\d*)(?:\.(\d*))?([eE][-+]?\d+)?\s*$`)
@@ -44,6 +45,12 @@ func IsUnsignedLiteral(number events.Value) bool {
 	}
 	n, err := strconv.ParseUint(string(literal), 10, 64)
 	return err == nil && n > math.MaxInt64
+}
+
+// IsTooFine reports whether a number has more decimal places than a DECIMAL can have.
+func IsTooFine(number events.Value) bool {
+	_, fraction, _ := strings.Cut(number.Text, ".")
+	return len(fraction) > maxScale
 }
 
 // IsTooLong reports whether a server would silently cut a number short.

@@ -76,7 +76,7 @@ var refused = map[string][]string{
 	"not closed":          {"SELECT 'a", `SELECT 'a\'`, "SELECT `a", "SELECT 1 /* a"},
 	"not UTF-8":           {"SELECT '\xbf'"},
 	"syntax":              {"SELECT FROM", "SELECT (1", "SELECT 'a' ?", "SELECT a ILIKE b"},
-	"RETURNING":           {"DELETE FROM t RETURNING a", "UPDATE t SET a = 1 RETURNING a", "REPLACE t SET a = 1 RETURNING *"},
+	"RETURNING":           {"DELETE FROM t RETURNING a", "UPDATE t SET a=1 RETURNING a", "INSERT t SET a=1 RETURNING *"},
 	"closes nothing":      {"SELECT 1)"},
 	"symbol":              {"SELECT {d '2020-01-01'}", `SELECT \N`, "SELECT 1\x00"},
 	"a dot":               {"SELECT 1 FROM s . t", "SELECT 1 FROM .t"},

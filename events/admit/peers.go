@@ -28,8 +28,9 @@ func (p Peers) isEmpty() bool { return p.Columns == nil && !p.Number && !p.Text 
 var (
 	// numericFunctions give a number, and take one as their first argument.
 	numericFunctions = set("abs ceil ceiling floor mod round sign truncate")
-	textFunctions    = set("concat concat_ws hex lcase left lower lpad ltrim replace right rpad rtrim substr substring trim ucase upper")
-	arithmetic       = []opcode.Op{opcode.Plus, opcode.Minus, opcode.Mul, opcode.Div, opcode.IntDiv, opcode.Mod}
+	textFunctions    = set(`concat concat_ws hex lcase left lower lpad ltrim replace right rpad rtrim substr
+		substring trim ucase upper`)
+	arithmetic = []opcode.Op{opcode.Plus, opcode.Minus, opcode.Mul, opcode.Div, opcode.IntDiv, opcode.Mod}
 )
 
 func (w *walker) peers(expressions ...ast.ExprNode) (p Peers) {

@@ -73,6 +73,8 @@ func (s slot) literal(arg events.Value) (events.Value, bool) {
 		return arg, false // in a list of mixed types, the server may round a literal to the column's range
 	case s.use == admit.Computed && !s.keepsSign(arg):
 		return arg, false
+	case arg.Kind == events.KindNumber && admit.IsTooFine(arg):
+		return arg, false // a sum keeps such places of a literal, and not of a parameter
 	case arg.Kind == events.KindNumber || arg.Kind == events.KindBool:
 		return withoutBool(arg), s.family.isNumeric() || s.family.isString()
 	case arg.Kind == events.KindBytes:

@@ -87,7 +87,8 @@ func TestMoneyInStringsIsExact(t *testing.T) {
 
 func TestMoneyInStringsFuses(t *testing.T) {
 	g := newRig(t, true, "", money)
-	debits := each("UPDATE account SET bal = bal - ? WHERE id = ? AND m - ? >= 0.2", "'0.10' '1' '0.10' !", "0.25 2 '0' !")
+	debits := each("UPDATE account SET bal = bal - ? WHERE id = ? AND m - ? >= 0.2",
+		"'0.10' '1' '0.10' !", "0.25 2 '0' !")
 	entries := each("INSERT INTO journal (amount, lot) VALUES (?, ?)", "'-0.1' 1", "'"+untouched+"' 2.5")
 	done := g.commit(slices.Concat(debits, entries))
 	assert.Equal(t, 4, done.fusedTasks())
@@ -127,16 +128,13 @@ func TestInlineValuesStayLiterals(t *testing.T) {
 
 func TestGroupsOfFormat1KeepTheirLiterals(t *testing.T) {
 	g := newRig(t, true, "", money)
-	attempt := g.group(slices.Concat(
+	done := g.commitLiterals(slices.Concat(
 		each("UPDATE account SET bal = bal - ? WHERE id = ?", "'0.1' 1"),
 		each("UPDATE account SET bal = bal - ABS(?) WHERE id = ?", "'0.1' 2"),
 		each("SELECT LEAST(bal, ?) FROM veil WHERE id = 1", "'500'"),
 		each("SELECT JSON_ARRAY(?)", "true")))
-	attempt.Spec.LiteralArgs = true
-	done := g.try(attempt, hopeful)
 	assert.Equal(t, []string{inDouble, inDouble}, []string{done.balance(1), done.balance(2)})
 	assert.Equal(t, [][]string{{"[true]"}}, done.answer(3, nil).Rows)
-	g.replay(done)
 }
 
 // A parameter of another type makes the server derive types anew. That must not last.

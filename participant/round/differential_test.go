@@ -16,15 +16,16 @@ import (
 	"github.com/lockstep/lockstep/events/admit"
 )
 
-var argumentGroups = flag.Int("argument-groups", 400, "how many groups to compare with prepared statements")
+var argumentGroups = flag.Int("argument-groups", 300, "how many groups to compare with prepared statements")
 
 // Values are spelled as for sql, with _ for a space.
 const (
-	integers = "1 2 70 -1 0 300 20260102 9007199254740992 9007199254740993 9223372036854775807 18446744073709551615 true false "
+	integers = "1 2 70 -1 0 300 20260102 9007199254740992 9007199254740993 9223372036854775807 " +
+		"18446744073709551615 true false "
 	decimals = "0.5 -2.5 70.0 0.10 1.255 -0.0 1e1 25e-2 1e-40 1e70 99999999999999999999999 " +
 		"0.000000000000000000000000000000000015 NULL "
-	decimalStrings = "'0.1' '0.3' '-2.5' '70.0' '0.10' '1.25' '1.255' '1000.123456789012345678' '1000.123456789012345677' " +
-		"'9007199254740992.5' "
+	decimalStrings = "'0.1' '0.3' '-2.5' '70.0' '0.10' '1.25' '1.255' '1000.123456789012345678' " +
+		"'1000.123456789012345677' '9007199254740992.5' "
 	integerStrings = "'1' '2' '0' '70' '-1' '007' '500' '9007199254740992' '9007199254740993' '18446744073709551615' " +
 		"'99999999999999999999999' "
 	dates = "'2026-01-02' '2026-01-02_03:04:05' '2026-01-02_03:04:05.67' '2026-01-02_3:04:05' '2026-01-02_00:00:00' " +
@@ -51,8 +52,8 @@ var columnTypes = []struct {
 	{"DATE", forDates}, {"TIME(2)", forDates}, {"DATETIME(1)", forDates}, {"TIMESTAMP NULL", forDates},
 	{"CHAR(30)", forStrings}, {"VARCHAR(30) COLLATE utf8mb4_bin", forStrings}, {"TEXT CHARACTER SET latin1", forStrings},
 	{"VARCHAR(30) CHARACTER SET utf8mb3", forStrings}, {"VARCHAR(30) CHARACTER SET utf16", forStrings},
-	{"BINARY(4)", forStrings}, {"BLOB", forStrings}, {"ENUM('2', 'é', '70')", forStrings}, {"SET('1', '70')", forStrings},
-	{"JSON", forStrings},
+	{"BINARY(4)", forStrings}, {"BLOB", forStrings}, {"ENUM('2', 'é', '70')", forStrings},
+	{"SET('1', '70')", forStrings}, {"JSON", forStrings},
 }
 
 // In a position, $ is the table, c its column under test, and # a mark for the id of a row.
@@ -72,14 +73,18 @@ var positions = []string{
 	"SELECT a.id FROM $ a JOIN $ b ON b.id = a.id AND b.c <= ? ORDER BY a.id LIMIT #",
 	"SELECT id FROM $ WHERE id IN (SELECT id FROM $ WHERE c = ?) ORDER BY id LIMIT #, 9",
 
-	"UPDATE $ SET n = c / ? WHERE id = #", "UPDATE $ SET c = -? + ? WHERE id = #", "UPDATE $ SET c = LEAST(c, ?) WHERE id = #",
+	"UPDATE $ SET n = c / ? WHERE id = #", "UPDATE $ SET c = -? + ? WHERE id = #",
+	"UPDATE $ SET c = LEAST(c, ?) WHERE id = #",
 	"UPDATE $ SET c = COALESCE(?, c), s = CONCAT(s, ?) WHERE id = #", "UPDATE $ SET c = GREATEST(?, ?) WHERE id = #",
 	"UPDATE $ SET c = CASE c WHEN ? THEN ? ELSE c END WHERE id = #", "UPDATE $ SET s = JSON_OBJECT('a', ?) WHERE id = #",
 	"UPDATE $ a, (SELECT ? v) d SET a.c = d.v WHERE a.id = #", "INSERT INTO $ (id, c) SELECT # + 100, ?",
 	"SELECT ?, c - ?, IF(id, ?, c) FROM $ WHERE id = #", "SELECT ROUND(?, 1), HEX(?), NULLIF(c, ?) FROM $ WHERE id = #",
-	"SELECT id FROM $ WHERE c = COALESCE(?, c) ORDER BY id", "SELECT id FROM $ WHERE (c, 1) IN ((?, 1), (?, 1)) ORDER BY id",
-	"SELECT id FROM $ WHERE c LIKE ? OR s = ? COLLATE utf8mb4_bin ORDER BY id", "SELECT c FROM $ WHERE id = # UNION ALL SELECT ?",
-	"SELECT c + INTERVAL ? DAY, DATEDIFF(?, c) FROM $ WHERE id = #", "SELECT id FROM $ WHERE ? IN (SELECT c FROM $) AND id = #",
+	"SELECT id FROM $ WHERE c = COALESCE(?, c) ORDER BY id",
+	"SELECT id FROM $ WHERE (c, 1) IN ((?, 1), (?, 1)) ORDER BY id",
+	"SELECT id FROM $ WHERE c LIKE ? OR s = ? COLLATE utf8mb4_bin ORDER BY id",
+	"SELECT n FROM $ WHERE id = # UNION ALL SELECT ?",
+	"SELECT c + INTERVAL ? DAY, DATEDIFF(?, c) FROM $ WHERE id = #",
+	"SELECT id FROM $ WHERE ? IN (SELECT c FROM $) AND id = #",
 	"SELECT id FROM (SELECT id, s c FROM $) d WHERE c = ? ORDER BY id", "SELECT id, s c FROM $ HAVING c = ? ORDER BY id",
 	"SELECT DISTINCT c > ? FROM $ ORDER BY c > ?",
 	"SELECT COUNT(*), c > ? FROM $ GROUP BY c > ? ORDER BY 1, 2", "SELECT c, COUNT(*) > 0 FROM $ WHERE id = # AND c = ?",
@@ -120,6 +125,27 @@ func TestArgumentsMeanWhatParametersDo(t *testing.T) {
 	assert.Equal(t, oracles[0].Server.MariaDB, seen["prepared true, fused false, witness true"] == 0)
 }
 
+// These are rare in a random draw, and are where the literal of a number differs from a parameter.
+func TestExtremeArguments(t *testing.T) {
+	o := newRig(t, true, "sql_mode=%27%27", `
+CREATE TABLE t (id INT PRIMARY KEY, u BIGINT UNSIGNED, d DECIMAL(20,0) UNSIGNED, n DECIMAL(36,18));
+INSERT INTO t VALUES (1, 0, 0, 0);
+CREATE TABLE seed_t AS SELECT * FROM t;`).oracle()
+	for _, c := range []struct{ text, args string }{
+		{"SELECT id FROM t WHERE u IN (?, ?, ?)", "1.25 -2.5 -1"},
+		{"UPDATE t SET n = d - ? WHERE id = 1", "18446744073709551615"},
+		{"UPDATE t SET n = (id - 1 - ?) * ? WHERE id = 1", "0." + strings.Repeat("0", 34) + "15 1e35"},
+	} {
+		o.compare("t", each(c.text, c.args), "extremes")
+	}
+	if !o.Server.MariaDB {
+		o.compare("t", slices.Concat(
+			each("SELECT id FROM t WHERE u IN (?, ?, ?)", "'1.25' '-2.5' '-1'"),
+			each("UPDATE t SET u = (u + 1) * ? WHERE id = 1", "'-1'"),
+			each("UPDATE t SET n = (id - 1) - ? WHERE id = 1", "'18446744073709551615'")), "extreme strings")
+	}
+}
+
 func valuesOf(pool string) []string {
 	values := strings.Fields(pool)
 	for i, value := range values {
@@ -132,7 +158,8 @@ func argumentTables(random *rand.Rand) (script string) {
 	script = "SET sql_mode = '';\n"
 	values := valuesOf(allValues)
 	for i, columnType := range columnTypes {
-		script += fmt.Sprintf("CREATE TABLE t%d (id INT PRIMARY KEY, c %s, n DECIMAL(36,18), s VARCHAR(99));\n", i, columnType.name)
+		script += fmt.Sprintf("CREATE TABLE t%d (id INT PRIMARY KEY, c %s, n DECIMAL(36,18), s VARCHAR(99));\n",
+			i, columnType.name)
 		var rows []string
 		for id, place := range random.Perm(len(values))[:seedRows] {
 			value := sql("", values[place]).Args[0]

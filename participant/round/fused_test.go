@@ -128,7 +128,7 @@ func TestLaxModeKeepsInsertsApart(t *testing.T) {
 	assert.Zero(t, g.commit(each("INSERT INTO t VALUES (?, ?)", "1 NULL", "2 2", "300 3", "400 4")).fusedTasks())
 }
 
-// Every type of column is given, and compared with, every class of value.
+// Every type of column is given, and compared with, every class of literal.
 func TestConversions(t *testing.T) {
 	types := strings.Split("TINYINT;BIGINT UNSIGNED;DECIMAL(30,3);FLOAT;DOUBLE;BIT(9);YEAR;DATE;TIME(2);DATETIME(1);TIMESTAMP NULL;"+
 		"CHAR(9);TEXT CHARACTER SET latin1;VARBINARY(30);ENUM('2', 'é', '70');SET('1', '70');JSON", ";")
@@ -155,13 +155,14 @@ func TestConversions(t *testing.T) {
 		g := newRig(t, true, variables, script)
 		for i := range types {
 			column := "c" + strconv.Itoa(i)
-			assert.Positive(t, g.commit(each("UPDATE t SET "+column+" = ? WHERE id = ?", keyed...)).fusedTasks(), types[i])
-			g.commit(each("UPDATE t SET n = n + 1 WHERE "+column+" = ? AND id = ?", keyed...))
+			assigned := g.commitLiterals(each("UPDATE t SET "+column+" = ? WHERE id = ?", keyed...))
+			assert.Positive(t, assigned.fusedTasks(), types[i])
+			g.commitLiterals(each("UPDATE t SET n = n + 1 WHERE "+column+" = ? AND id = ?", keyed...))
 			for _, lists := range byClass {
-				g.commit(each("UPDATE t SET n = n + 1 WHERE "+column+" = ? AND id = ?", lists...))
+				g.commitLiterals(each("UPDATE t SET n = n + 1 WHERE "+column+" = ? AND id = ?", lists...))
 			}
-			g.commit(each("UPDATE t SET n = "+column+" * ? WHERE "+column+" >= -? AND id = ?", twice...))
-			g.commit(each("SELECT "+column+" FROM t WHERE id = ?", "0", "1", "2", "9", "20", "24", "27"))
+			g.commitLiterals(each("UPDATE t SET n = "+column+" * ? WHERE "+column+" >= -? AND id = ?", twice...))
+			g.commitLiterals(each("SELECT "+column+" FROM t WHERE id = ?", "0", "1", "2", "9", "20", "24", "27"))
 		}
 	}
 }

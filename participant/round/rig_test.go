@@ -162,7 +162,20 @@ func (g *rig) read(session *shard.Session) (tables []table) {
 // commits the last by replaying its fused vote. It gives that run.
 func (g *rig) commit(intents [][]events.Statement) trial {
 	g.t.Helper()
-	for attempt := g.group(intents); ; attempt.Round.N++ {
+	return g.commitGroup(g.group(intents))
+}
+
+// commitLiterals is commit for arguments that all become literals, as inline values do.
+func (g *rig) commitLiterals(intents [][]events.Statement) trial {
+	g.t.Helper()
+	attempt := g.group(intents)
+	attempt.Spec.LiteralArgs = true
+	return g.commitGroup(attempt)
+}
+
+func (g *rig) commitGroup(attempt projector.Attempt) trial {
+	g.t.Helper()
+	for ; ; attempt.Round.N++ {
 		got, want := g.try(attempt, hopeful), g.try(attempt, apart)
 		g.note(got)
 		for _, s := range got.shares {

@@ -14,7 +14,8 @@ func TestMoneyInStringsIsExact(t *testing.T) {
 	in := intent()
 	in.Statements = append(in.Statements,
 		lockstep.SQL("a", "UPDATE t SET bal = bal - ? WHERE id = 1", lockstep.String("0.1")),
-		lockstep.SQL("a", "UPDATE t SET bal = GREATEST(bal - ?, ?) WHERE id = 1", lockstep.String("0.02"), lockstep.String("500")))
+		lockstep.SQL("a", "UPDATE t SET bal = GREATEST(bal - ?, ?) WHERE id = 1",
+			lockstep.String("0.02"), lockstep.String("500")))
 	r.commit(in)
 	assert.Equal(t, "1000.003456789012345678", r.text("a", "SELECT bal FROM t"))
 }
