@@ -22,7 +22,6 @@ func IsPlainNumber(text string) bool {
 var anyNumeral = regexp.MustCompile(`^\s*(?:\+|(-))?(\d*)(?:\.(\d*))?([eE][-+]?\d+)?\s*$`)
 
 // ReadNumber gives the number that a string spells, in any way that a server takes for one.
-
 func ReadNumber(text string) (events.Value, bool) {
 	if IsPlainNumber(text) {
 		return events.Value{Kind: events.KindNumber, Text: text}, true
