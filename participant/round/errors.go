@@ -54,7 +54,7 @@ var passing = append([]uint16{
 // crowding errors may be a neighbour's doing. They are an outcome only for an intent that ran alone.
 var crowding = []uint16{
 	mysql.ER_LOCK_WAIT_TIMEOUT, mysql.ER_LOCK_TABLE_FULL, mysql.ER_TRANS_CACHE_FULL, mysql.ER_NET_PACKET_TOO_LARGE,
-	mysql.ER_OUTOFMEMORY, mysql.ER_OUT_OF_SORTMEMORY, mysql.ER_OUT_OF_RESOURCES,
+	mysql.ER_OUTOFMEMORY, mysql.ER_OUT_OF_SORTMEMORY, mysql.ER_OUT_OF_RESOURCES, mysql.ER_MAX_PREPARED_STMT_COUNT_REACHED,
 	errStatementTimeout, errQueryTimeout, errCapacityExceeded, errLockNoWait,
 }
 
