@@ -142,6 +142,9 @@ func parseTree(text string) (ast.StmtNode, error) {
 	p := parsers.Get().(*parser.Parser)
 	nodes, _, err := p.ParseSQL(text)
 	if err != nil {
+		if strings.Contains(err.Error(), "nesting depth exceeds") {
+			return nil, fmt.Errorf("%w: a run of AND or OR has more than 10,000 terms; put parts in parentheses", ErrTooLarge)
+		}
 		if _, near, ok := strings.Cut(err.Error(), ` near "`); ok {
 			near = near[:max(strings.LastIndexByte(near, '"'), 0)]
 			return nil, fmt.Errorf("a syntax error, or syntax that Lockstep cannot read, near %.40q", near)

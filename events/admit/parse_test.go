@@ -148,6 +148,7 @@ func TestPastLimits(t *testing.T) {
 		"sum":         fill("SELECT 1", "+1", ""),
 		"bits":        fill("SELECT 1", "|1", ""),
 		"negation":    fill("SELECT ", "!", "1"),
+		"terms":       "SELECT 1" + strings.Repeat(" OR a", 11_000),
 		"joins":       "SELECT 1 FROM t" + strings.Repeat(" JOIN t", MaxDepth),
 		"tables":      "SELECT 1" + tables.String(),
 	} {

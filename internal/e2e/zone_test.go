@@ -34,7 +34,8 @@ func TestABackupRestoredInAnotherZone(t *testing.T) {
 
 	server.SetZone("JST-9")
 	require.NoError(t, server.Restore(b.ctx, backup))
-	failed := b.statusUntil("seasons", events.CodeReplayMismatch, "start the server with the TZ")
+	failed := b.statusUntil("seasons", events.CodeReplayMismatch, "needs an operator")
+	assert.Contains(t, b.failureOf("b").Evidence, "start the server with the TZ")
 	assert.Equal(t, lockstep.Failed, failed.State)
 	assert.Equal(t, first, b.text("b", notes))
 

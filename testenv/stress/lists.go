@@ -57,7 +57,7 @@ func newLists(t *tally, mingled bool) *lists {
 }
 
 func (l *lists) script() string {
-	return "CREATE TABLE IF NOT EXISTS list (id BIGINT PRIMARY KEY, items VARCHAR(2000) CHARACTER SET ascii NOT NULL);\n"
+	return "CREATE TABLE IF NOT EXISTS list (id BIGINT PRIMARY KEY, items VARCHAR(2000) NOT NULL);\n"
 }
 
 func (l *lists) share(c *client) int {
