@@ -138,6 +138,7 @@ func (p *Participant) Run(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	p.drain()
+	p.step(func(time.Time) { p.machine.Quit() })
 	p.appender.Close()
 	select {
 	case <-written:

@@ -72,7 +72,7 @@ func (m *Machine) allows(a *ask, h horizon) bool {
 	case Show:
 		return a.lockedAt < h.exposed
 	case Write:
-		if !m.marks.open || m.state.Seq < a.after || m.followsView(a) {
+		if !m.marks.open || m.state.Seq < a.after || m.unheard() || m.followsView(a) {
 			return false
 		}
 	}

@@ -168,6 +168,9 @@ func (m *Machine) Tick(now time.Time) {
 // Leave makes the participant take no new round.
 func (m *Machine) Leave() { m.leaving, m.beatAt = true, time.Time{} }
 
+// Quit ends the tenure of a participant that has left, so that the log gets its last tallies.
+func (m *Machine) Quit() { m.drop() }
+
 // Idle reports whether no round has begun and not ended, and all is reported.
 func (m *Machine) Idle() bool {
 	reported := len(m.applied) == 0 && !m.marks.pending

@@ -122,6 +122,9 @@ func (m *Machine) needsMark() bool {
 	return last.Open && last.Epoch != m.epoch
 }
 
+// unheard reports whether the log has long been without this owner's tallies, which must not run further ahead.
+func (m *Machine) unheard() bool { return m.marks.pending && m.now.Sub(m.marks.saidAt) > closeAfter }
+
 func (m *Machine) closeMark() {
 	if last := m.marks.said; last.Open {
 		last.Open, m.marks.open = false, false
