@@ -24,6 +24,8 @@ type Failed struct {
 	IDs []string
 	// Transactions counts those of the group at fault that ran on the shard.
 	Transactions int `format:"2"`
+	// Floor is, for LossHistory, the checkpoint from which the shard needs the log.
+	Floor Position `format:"2"`
 }
 
 // Floor says that a shard is in line with the log, and that its recovery will
@@ -115,4 +117,6 @@ type Origin struct {
 	At Position
 	Checkpoint
 	Records []Record
+	// Incomplete says that some of the events were in a message that has been skipped.
+	Incomplete bool
 }

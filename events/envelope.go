@@ -52,7 +52,7 @@ func stray(own, data []byte) bool {
 			right++
 		}
 	}
-	if right == compared {
+	if right == compared || sealedAs(FormatVersion, append(bytes.Clone(own), data[compared:]...)) {
 		return false
 	}
 	wholeOfAnotherLog := len(data) > prefixBytes && sealedAs(data[prefixBytes], data)

@@ -10,6 +10,7 @@ func (f *Failed) code(c *codec) {
 	list(c, &f.IDs, eachText)
 	if c.since(2) {
 		number(c, &f.Transactions)
+		number(c, &f.Floor)
 	}
 }
 

@@ -45,6 +45,7 @@ func (v *Vote) code(c *codec) {
 		list(c, &v.Settings, (*Setting).code)
 		list(c, &v.Zones, (*Zone).code)
 		c.flag(&v.ZoneTables)
+		number(c, &v.RedoBefore)
 	}
 }
 

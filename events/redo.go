@@ -40,6 +40,7 @@ func (v *Vote) Split() (pieces []Event) {
 	last := *v
 	for ; len(last.Redo) > RedoPieceBytes; last.Redo = last.Redo[RedoPieceBytes:] {
 		pieces = append(pieces, &Redo{Shard: v.Shard, Epoch: v.Epoch, Round: v.Round, Data: last.Redo[:RedoPieceBytes]})
+		last.RedoBefore += RedoPieceBytes
 	}
 	return append(pieces, &last)
 }

@@ -34,6 +34,8 @@ type Vote struct {
 	Reports []Report
 	// Redo has the Steps of an interactive transaction.
 	Redo string
+	// RedoBefore counts the bytes of the Redo events that come first.
+	RedoBefore int `format:"2"`
 	// TwoPhase, if set, says why the shard cannot commit a one-phase group in one phase.
 	TwoPhase string
 	// Slow says that the round took long, though it waited for no lock.

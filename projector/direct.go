@@ -22,7 +22,8 @@ func (s *State) direct(d *events.Direct) Change {
 	case i >= 0:
 		directs[i] = *d
 	default:
-		needless := func(last events.Direct) bool { return !last.Open && len(last.Tallies) == 0 }
+		// An owner of format 1, whose events have no identity, never says more.
+		needless := func(last events.Direct) bool { return (!last.Open || last.Identity == 0) && len(last.Tallies) == 0 }
 		directs = append(slices.DeleteFunc(directs, needless), *d)
 		directs = directs[max(len(directs)-directEpochs, 0):]
 	}

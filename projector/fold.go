@@ -127,9 +127,13 @@ func (s *State) vote(v *events.Vote) Change {
 	if part == nil || part.Vote != nil {
 		return Change{}
 	}
+	before := strings.Join(part.redo, "")
+	if len(before) < v.RedoBefore {
+		return Change{} // a piece has been skipped
+	}
 	if part.Vote = v; part.redo != nil {
 		part.Vote = new(*v)
-		part.Vote.Redo, part.redo = strings.Join(append(part.redo, v.Redo), ""), nil
+		part.Vote.Redo, part.redo = before+v.Redo, nil
 	}
 	return Change{Kind: Voted, Group: g}
 }

@@ -182,6 +182,10 @@ func (m *Machine) changed(c projector.Change) {
 		if _, ok := c.Record.Event.(*events.Barrier); ok {
 			m.barriersChanged()
 		}
+		// A shard that has met a hole can go on only from a later checkpoint.
+		if failed, ok := c.Record.Event.(*events.Failed); ok && failed.Loss == events.LossHistory {
+			m.unsaved.work = true
+		}
 	case projector.Snapped:
 		if c.Record.Writer == m.config.Writer {
 			m.out.Viewing = append(m.out.Viewing, c.Record.Event.(*events.Snapshot).Readers...)

@@ -27,6 +27,7 @@ func (l *Log) OriginAt(ctx context.Context, at events.Position) (*events.Origin,
 	for _, position := range checkpoint.Trail {
 		record, err := l.Record(ctx, position)
 		if errors.Is(err, errSkipped) {
+			origin.Incomplete = true
 			continue
 		}
 		if err != nil {
@@ -100,6 +101,36 @@ func (l *Log) Earliest(ctx context.Context) (*events.Origin, error) {
 			return l.OriginAt(ctx, events.At(m.Seq, 0))
 		}
 		seq = m.Seq + 1
+	}
+}
+
+// After loads the first checkpoint that a shard can go on from, if it cannot from
+// its floor. An earlier one would not do: the shard has dropped those markers.
+func (l *Log) After(ctx context.Context, floor events.Position) (*events.Origin, error) {
+	extent, err := l.Extent(ctx)
+	if err != nil {
+		return nil, err
+	}
+	resume, err := l.resume(ctx, extent)
+	if err != nil {
+		return nil, err
+	}
+	for seq := max(extent.First, resume.Seq(), floor.Seq()+1); ; {
+		m, err := l.Next(ctx, seq, events.TopicCheckpoint)
+		if errors.Is(err, events.ErrHole) {
+			return nil, fmt.Errorf("%w, and no later checkpoint yet; a running coordinator writes one within seconds", events.ErrHole)
+		}
+		if err != nil {
+			return nil, err
+		}
+		seq = m.Seq + 1
+		if !usable(m, extent) {
+			continue
+		}
+		origin, err := l.OriginAt(ctx, events.At(m.Seq, 0))
+		if err != nil || !origin.Incomplete && origin.Through >= floor.Seq() {
+			return origin, err
+		}
 	}
 }
 

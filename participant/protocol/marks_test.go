@@ -59,8 +59,8 @@ func TestAnOwnerLogsJustWhatItAcknowledged(t *testing.T) {
 // rivalOpens has another participant begin direct commits and be deposed. It gives its last word, with two commits.
 func (b bench) rivalOpens() (last *events.Direct) {
 	b.rivalLeaves(func(epoch events.Position) {
-		b.log(rival, &events.Direct{Shard: "a", Epoch: epoch, Mark: 1, Open: true})
-		last = &events.Direct{Shard: "a", Epoch: epoch, Mark: 1, Tallies: []uint64{2}}
+		b.log(rival, &events.Direct{Shard: "a", Identity: 7, Epoch: epoch, Mark: 1, Open: true})
+		last = &events.Direct{Shard: "a", Identity: 7, Epoch: epoch, Mark: 1, Tallies: []uint64{2}}
 	})
 	return last
 }

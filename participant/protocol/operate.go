@@ -66,8 +66,9 @@ func (r *recovery) runFrom(ctx context.Context, at, epoch events.Position) (Floo
 		return floor, err
 	}
 	hole := lost(0, "the shard needs the log from its floor at %s, but %v", at, err).of(events.LossHistory)
+	hole.Floor = at
 	a := r.acceptance(hole)
-	if a == nil || a.Floor == at {
+	if a == nil || a.Floor <= at {
 		return Floor{}, hole
 	}
 	// The ids in the hole were not copied, so the shard must collect its share again.

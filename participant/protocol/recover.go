@@ -69,7 +69,8 @@ type Failure struct {
 	GTID     events.Position
 	Code     events.Code
 	Evidence string
-	// IDs and Transactions are as in events.Failed.
+	// These are as in events.Failed.
+	Floor        events.Position
 	IDs          []string
 	Transactions int
 	Loss         events.Loss
@@ -137,12 +138,17 @@ type recovery struct {
 	markers  map[events.Position]Marker
 	branches []events.Branch
 	ring     events.Ring
+	// skipped is the last message so far that an operator has given up.
+	skipped uint64
 }
 
 func (r *recovery) run(ctx context.Context, floor, epoch events.Position) (Floor, error) {
 	origin, err := r.log.OriginAt(ctx, floor)
 	if err != nil {
 		return Floor{}, err
+	}
+	if origin.Incomplete {
+		return Floor{}, fmt.Errorf("%w: an event of a group that was open then has been skipped", events.ErrHole)
 	}
 	state := projector.Restore(origin)
 	var undecided []events.Position
@@ -175,6 +181,9 @@ func (r *recovery) run(ctx context.Context, floor, epoch events.Position) (Floor
 // apply brings in the commits that a message decides. Two that conflict were
 // decided in the order in which they ran, so that order is the one to repeat.
 func (r *recovery) apply(ctx context.Context, state *projector.State, m *events.Message) (err error) {
+	if m.Skip != nil {
+		r.skipped = m.Seq
+	}
 	state.Apply(m, func(c projector.Change) {
 		if err != nil || c.Group == nil || c.Group.Part(r.name) == nil {
 			return
@@ -205,6 +214,9 @@ func (r *recovery) countOwn(g *projector.Group) (count int) {
 func (r *recovery) undo(ctx context.Context, g *projector.Group) error {
 	gtid := g.GTID()
 	marker, found := r.markers[gtid]
+	if found && !marker.Undone && r.skipped > gtid.Seq() {
+		return nil // that message may have committed it, so finish fails over the marker
+	}
 	if delete(r.markers, gtid); !found || marker.Undone {
 		return nil
 	}

@@ -119,7 +119,7 @@ func (m *Machine) lose(err error) {
 		wait = brokenBackoff
 		m.append(&events.Failed{
 			Shard: m.config.Shard, Epoch: m.epoch, GTID: failure.GTID, Code: failure.Code, Evidence: failure.Evidence,
-			Loss: failure.Loss, IDs: failure.IDs, Transactions: failure.Transactions,
+			Loss: failure.Loss, IDs: failure.IDs, Transactions: failure.Transactions, Floor: failure.Floor,
 		})
 	}
 	m.retryAt = m.now.Add(wait)

@@ -57,7 +57,7 @@ func Accept(ctx context.Context, log *eventlog.Log, seen *events.Failed, all boo
 	}
 	accept := &events.Accept{Shard: seen.Shard, GTID: seen.GTID, Code: seen.Code, Loss: seen.Loss, All: all, Note: note}
 	if seen.Loss == events.LossHistory {
-		origin, err := log.Earliest(ctx)
+		origin, err := log.After(ctx, seen.Floor)
 		if err != nil {
 			return err
 		}

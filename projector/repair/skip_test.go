@@ -2,6 +2,7 @@ package repair_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -119,4 +120,36 @@ func TestSkipRefusesWhatIsNotDamage(t *testing.T) {
 	extent, err := l.Extent(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, seq, extent.Last)
+}
+
+func TestAShardGoesOnOnlyFromAWholeCheckpointAfterItsFloor(t *testing.T) {
+	l := logtest.New(t)
+	l.Add(l.State.Snapshot())
+	group := &events.Group{Lane: events.MainLane, Transactions: []events.Transaction{{ID: "lost", Home: "a"}}}
+	seq := addCut(t, l, group, true)
+	floor := l.Add(l.State.Snapshot())
+	l.Add(l.State.Snapshot())
+	skip(t, l, seq)
+	origin, err := l.OriginAt(t.Context(), floor)
+	require.NoError(t, err)
+	require.True(t, origin.Incomplete)
+	_, err = l.After(t.Context(), floor)
+	require.ErrorContains(t, err, "no later checkpoint")
+
+	l.Add(l.State.Group(events.At(seq, 0)).Abort("to end it"))
+	whole := l.Add(l.State.Snapshot())
+	origin, err = l.After(t.Context(), floor)
+	require.NoError(t, err)
+	require.Equal(t, whole, origin.At)
+}
+
+func TestAVoteDoesNotCountWithoutAllOfItsRedoLog(t *testing.T) {
+	l := logtest.New(t)
+	g := l.Open(1, "DELETE FROM t")
+	vote := &events.Vote{Shard: "a", Epoch: l.State.Shard("a").Epoch, Round: g.Round}
+	vote.Redo = strings.Repeat("x", 2*events.RedoPieceBytes+1)
+	pieces := vote.Split()
+	l.Add(pieces[0])
+	l.Add(pieces[2])
+	require.Nil(t, g.Part("a").Vote)
 }

@@ -42,6 +42,7 @@ func (r recovery) Fence(_ context.Context, epoch, limit events.Position) (found 
 	}
 	read := func() error {
 		found.Floor, found.Ring, found.Mark, found.Server = s.floor, s.ring, s.mark, s.id
+		found.Identity = s.id + 1
 		found.Tallies = maps.Clone(s.tallies)
 		return t.check()
 	}
