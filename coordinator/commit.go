@@ -93,7 +93,9 @@ func (t *Transaction) request() protocol.Request {
 }
 
 // Rollback ends the transaction, unless it has ended.
-func (t *Transaction) Rollback(why string) { t.end(&events.Condition{Message: why}) }
+func (t *Transaction) Rollback(why string) {
+	_ = t.end(&events.Condition{Message: why}) // a rollback stands, whatever became of its id
+}
 
 // end frees the transaction's locks, and keeps the abort of one whose id the user
 // knows. It gives the failure, or the better one that the id has another outcome.

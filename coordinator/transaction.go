@@ -141,7 +141,7 @@ func (t *Transaction) Do(ctx context.Context, shard string, call events.Call, si
 		t.unloggable = done.Unloggable
 	}
 	if done.Ended {
-		t.end(done.Error)
+		_ = t.end(done.Error) // the shard's error is the one to tell
 	}
 	return done
 }

@@ -80,7 +80,7 @@ func (t *tenure) page(m *nats.Msg) []byte {
 func (t *tenure) collect(job protocol.Job) (next string, err error) {
 	// A row that has expired would keep out that of its id's next use.
 	if job.Page.After == "" {
-		if err := t.prune(); err != nil {
+		if err := t.prune(0); err != nil {
 			return "", err
 		}
 	}
@@ -100,12 +100,27 @@ func (t *tenure) collect(job protocol.Job) (next string, err error) {
 // expiry is the time before which outcomes are forgotten.
 func (t *tenure) expiry() time.Time { return time.Now().Add(-t.config.Retention.Outcomes) }
 
-func (t *tenure) prune() error { return t.server.PruneOutcomes(t.ctx, t.expiry()) }
+// prune walks the outcome table once. After each page it rests for a multiple of the time that the page took.
+func (t *tenure) prune(rest time.Duration) error {
+	for after := ""; ; {
+		began := time.Now()
+		next, err := t.server.PruneOutcomes(t.ctx, after, t.expiry())
+		if err != nil || next == "" {
+			return err
+		}
+		after = next
+		wait(t.ctx, rest*time.Since(began))
+	}
+}
 
+// pruneOutcomes starts with a walk, as a tenure may be shorter than the time between two.
 func (t *tenure) pruneOutcomes() {
-	every(t.ctx, min(max(t.config.Retention.Outcomes/10, time.Second), 10*time.Second), func() {
-		if err := t.prune(); err != nil {
+	const rest = 4
+	walk := func() {
+		if err := t.prune(rest); err != nil {
 			t.logger.Debug("cannot prune outcomes now", "error", err)
 		}
-	})
+	}
+	walk()
+	every(t.ctx, max(t.config.Retention.Outcomes/10, time.Second), walk)
 }

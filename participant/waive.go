@@ -18,8 +18,14 @@ func (r *recovery) WaiveCommit(ctx context.Context, attempt projector.Attempt, v
 func (r *recovery) WaiveUndo(ctx context.Context, attempt projector.Attempt) error {
 	gtid := attempt.Round.GTID
 	r.tenure.logger.Warn("passing over an undo, as an operator has accepted", "gtid", gtid)
-	_, err := r.Aside(ctx).Query(fmt.Sprintf("DELETE FROM %s WHERE clock = %d AND gtid = %d; UPDATE %s SET undone = TRUE WHERE gtid = %[3]d",
-		events.TableOutcomes, attempt.Spec.Clock, gtid, events.TableMarkers))
+	ids := make([]string, len(attempt.Spec.Transactions))
+	for i := range ids {
+		ids[i] = attempt.Spec.Transactions[i].ID
+	}
+	if err := r.DeleteOutcomes(ctx, ids, fmt.Sprint("gtid = ", uint64(gtid))); err != nil {
+		return err
+	}
+	_, err := r.Aside(ctx).Query(fmt.Sprintf("UPDATE %s SET undone = TRUE WHERE gtid = %d", events.TableMarkers, gtid))
 	return err
 }
 

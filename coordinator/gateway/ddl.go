@@ -25,7 +25,7 @@ func (s *session) runDDL(r *request) error {
 		return err
 	case s.txn != nil:
 		return refuse("DDL would commit the open transaction on one shard alone; COMMIT or ROLLBACK first")
-	case s.aborted != nil && !s.told:
+	case s.blocked():
 		return s.proceed()
 	case s.takeTraits().readOnly:
 		return failure(mysql.ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION, "Cannot execute statement in a READ ONLY transaction.")

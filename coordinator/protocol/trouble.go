@@ -30,8 +30,8 @@ type trouble struct {
 // A stall with no cause is a wait for a turn or for the server, and does not count. After one with
 // a cause, the intent rests, longer each time. Then it tries alone, in case a neighbour is to
 // blame. Once it has wasted the time that an intent may take, it is aborted with that cause. The
-// abort is a round on the same shards, so it passes only if they can do other work. If it does
-// not, the trouble is theirs and not the intent's, and the count starts again.
+// abort is a round too, which writes the outcome on the intent's home. If even that fails, the
+// count starts again.
 func (m *Machine) noteTrouble(e *entry, f *flight) {
 	if e.givenUp != nil {
 		e.trouble = trouble{}

@@ -197,5 +197,6 @@ func TestWithNoRoomForPreparedStatements(t *testing.T) {
 	attempt.Spec.Lane = events.SoloLane
 	_, vote, err := g.Execute(t.Context(), attempt)
 	require.NoError(t, err)
-	assert.Contains(t, vote.Reports[0].Failure.Message, "max_prepared_stmt_count")
+	assert.Equal(t, events.StallBusy, vote.Stall, "the intent is tried again")
+	assert.Contains(t, vote.Cause.Message, "max_prepared_stmt_count")
 }

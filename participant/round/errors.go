@@ -34,17 +34,18 @@ const (
 	errIdleTimeout      = 4031
 )
 
-// storage errors come from a disk that is full or failing, but also from a statement that
-// asks too much of a sound one. Only trying for a while tells which.
+// storage errors come from a server that is out of room or whose disk fails, but also from
+// a statement that asks too much of a sound one. Only trying for a while tells which.
 var storage = []uint16{
 	mysql.ER_DISK_FULL, mysql.ER_RECORD_FILE_FULL, mysql.ER_ERROR_ON_WRITE, mysql.ER_GET_ERRNO, errDiskFullNoWait,
+	mysql.ER_MAX_PREPARED_STMT_COUNT_REACHED,
 }
 
 // passing errors say nothing of the statement that met them, unless its stored code signalled them.
 var passing = append([]uint16{
 	mysql.ER_LOCK_DEADLOCK, mysql.ER_QUERY_INTERRUPTED, mysql.ER_SERVER_SHUTDOWN, mysql.ER_FILSORT_ABORT,
 	mysql.ER_OPTION_PREVENTS_STATEMENT, mysql.ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION, mysql.ER_OPEN_AS_READONLY,
-	mysql.ER_CHECKREAD,
+	mysql.ER_CHECKREAD, mysql.ER_CON_COUNT_ERROR,
 	mysql.ER_TABLE_DEF_CHANGED, mysql.ER_NEED_REPREPARE, mysql.ER_TOO_MANY_CONCURRENT_TRXS, mysql.ER_CANT_CREATE_THREAD,
 	mysql.ER_XAER_RMFAIL, mysql.ER_XAER_DUPID, mysql.ER_XA_RBROLLBACK, mysql.ER_XA_RBTIMEOUT, mysql.ER_XA_RBDEADLOCK,
 	mysql.ER_NET_READ_ERROR, mysql.ER_NET_READ_INTERRUPTED, mysql.ER_NET_ERROR_ON_WRITE, mysql.ER_NET_WRITE_INTERRUPTED,
@@ -54,8 +55,13 @@ var passing = append([]uint16{
 // crowding errors may be a neighbour's doing. They are an outcome only for an intent that ran alone.
 var crowding = []uint16{
 	mysql.ER_LOCK_WAIT_TIMEOUT, mysql.ER_LOCK_TABLE_FULL, mysql.ER_TRANS_CACHE_FULL, mysql.ER_NET_PACKET_TOO_LARGE,
-	mysql.ER_OUTOFMEMORY, mysql.ER_OUT_OF_SORTMEMORY, mysql.ER_OUT_OF_RESOURCES, mysql.ER_MAX_PREPARED_STMT_COUNT_REACHED,
+	mysql.ER_OUTOFMEMORY, mysql.ER_OUT_OF_SORTMEMORY, mysql.ER_OUT_OF_RESOURCES,
 	errStatementTimeout, errQueryTimeout, errCapacityExceeded, errLockNoWait,
+}
+
+// circumstantial reports whether an error may follow from the server's load or room, and so proves nothing in a replay.
+func circumstantial(errno uint16) bool {
+	return slices.Contains(storage, errno) || slices.Contains(crowding, errno)
 }
 
 // lasting reports whether the server would refuse the same work again.

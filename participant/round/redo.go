@@ -41,7 +41,7 @@ func (t *Interactive) repeat(ctx context.Context, setup *setup) (evidence string
 			return "", err
 		}
 		got, err := t.repeatStep(ctx, step, setup)
-		if refused, ok := errors.AsType[*events.Condition](err); ok && refused.Errno != mysql.ER_LOCK_WAIT_TIMEOUT {
+		if refused, ok := errors.AsType[*events.Condition](err); ok && !circumstantial(refused.Errno) {
 			return fmt.Sprintf("write %d: %s", i, refused.Message), nil
 		}
 		if err != nil {

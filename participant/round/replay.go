@@ -60,10 +60,14 @@ func (e *Executor) repeat(ctx context.Context, r *run, setup *setup) (evidence s
 	if err := r.checkZones(ctx, setup); err != nil {
 		return "", err
 	}
+	signals, err := countSignals(r.session)
+	if err != nil {
+		return "", err
+	}
 	switch err := r.performUntil(ctx, ""); {
 	case err == nil:
 		return r.difference(), nil
-	case ownFault(err), errors.Is(err, wire.ErrRowTooLarge), errors.Is(err, errOversize), signalled(r.session, err, 0):
+	case ownFault(err), errors.Is(err, wire.ErrRowTooLarge), errors.Is(err, errOversize), signalled(r.session, err, signals):
 		return err.Error(), nil
 	default:
 		return "", err

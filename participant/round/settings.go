@@ -168,7 +168,7 @@ func (s *setup) check(pins *catalog.Pins, w write) error {
 		return nil
 	case use.Rules != "":
 		return lacking(use.Rules, lacks)
-	case !lacks.Holds(now), use.Nearby != "" && !(lacks.Holds(now-day) && lacks.Holds(now+day)):
+	case !lacks.Holds(now), use.Nearby != "" && (!lacks.Holds(now-day) || !lacks.Holds(now+day)):
 		return lacking("a clock that close to a change of offset", lacks)
 	}
 	return nil

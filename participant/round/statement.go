@@ -163,7 +163,9 @@ func (t *Interactive) apply(q *events.Query) (restore []string) {
 func (t *Interactive) send(call *events.Call, sql []byte, binary bool, sink Sink, done *events.Done) (reply wire.Reply, err error) {
 	restore := t.apply(&call.Query)
 	if sql, err = t.fit(sql); err != nil {
-		t.pending = restore
+		if _, stopped := errors.AsType[unguarded](err); !stopped {
+			t.pending = restore
+		}
 		return reply, err
 	}
 	var prepared uint32

@@ -29,8 +29,7 @@ CREATE TABLE IF NOT EXISTS ` + events.TableOutcomes + ` (
 	round INT UNSIGNED NOT NULL,
 	intent INT UNSIGNED NOT NULL,
 	clock BIGINT NOT NULL,
-	error BLOB,
-	KEY (clock)
+	error BLOB
 ) ENGINE = InnoDB;
 CREATE TABLE IF NOT EXISTS ` + events.TableRing + ` (
 	one TINYINT NOT NULL PRIMARY KEY,

@@ -28,11 +28,7 @@ clock = GREATEST(VALUES(clock), clock)`
 
 // Lookup gives the committed outcome rows of those ids that have one.
 func (s *Server) Lookup(ctx context.Context, ids ...string) (map[string]*events.Stored, error) {
-	quoted := make([]string, len(ids))
-	for i, id := range ids {
-		quoted[i] = quote(id)
-	}
-	rows, err := s.outcomes(ctx, " WHERE id IN ("+strings.Join(quoted, ",")+")")
+	rows, err := s.outcomes(ctx, " WHERE "+idIn(ids))
 	found := make(map[string]*events.Stored, len(rows))
 	for i := range rows {
 		found[rows[i].ID] = &rows[i].Stored
@@ -116,7 +112,42 @@ func AppendOutcomeRow(sql []byte, row *events.OutcomeRow) []byte {
 	return append(admit.AppendString(append(sql, ','), string(text)), ')')
 }
 
-// PruneOutcomes forgets the ids that ended before a time.
-func (s *Server) PruneOutcomes(ctx context.Context, before time.Time) error {
-	return s.deleteBelow(ctx, events.TableOutcomes, "clock", before.UnixMicro())
+// PruneOutcomes forgets, among one page of ids after the given one, those that ended before a time.
+// It gives the id to go on from, or "" at the table's end. An index on the clock would
+// spare this walk, but costs each commit more than the walk does.
+func (s *Server) PruneOutcomes(ctx context.Context, after string, before time.Time) (next string, err error) {
+	expired := fmt.Sprint("clock < ", before.UnixMicro())
+	rows, err := s.chore(ctx, fmt.Sprintf("SELECT id, %s FROM %s WHERE id > %s ORDER BY id LIMIT %d",
+		expired, events.TableOutcomes, quote(after), pageRows))
+	if err != nil {
+		return "", err
+	}
+	var ids []string
+	for _, row := range rows {
+		if number(row[1]) != 0 {
+			ids = append(ids, row[0].Text)
+		}
+	}
+	if len(rows) == pageRows {
+		next = rows[pageRows-1][0].Text
+	}
+	return next, s.DeleteOutcomes(ctx, ids, expired)
+}
+
+// DeleteOutcomes deletes the rows of those ids that meet a condition. It locks no other row, which may be an open round's.
+func (s *Server) DeleteOutcomes(ctx context.Context, ids []string, condition string) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	_, err := s.chore(ctx, fmt.Sprintf("DELETE %s FROM %[1]s FORCE INDEX (PRIMARY) WHERE %s AND %s",
+		events.TableOutcomes, idIn(ids), condition))
+	return err
+}
+
+func idIn(ids []string) string {
+	quoted := make([]string, len(ids))
+	for i, id := range ids {
+		quoted[i] = quote(id)
+	}
+	return "id IN (" + strings.Join(quoted, ",") + ")"
 }

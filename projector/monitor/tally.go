@@ -159,8 +159,10 @@ func statements(vote *events.Vote) (n int) {
 	for i := range vote.Reports {
 		n += len(vote.Reports[i].Results)
 	}
-	for range events.Steps(vote.Redo) {
-		n++
+	for _, err := range events.Steps(vote.Redo) {
+		if err == nil {
+			n++
+		}
 	}
 	return n
 }

@@ -70,16 +70,17 @@ func (c *cluster) planRival(at time.Duration, r *request) {
 func (c *cluster) newRequest(at time.Duration, style style) *request {
 	number := strconv.Itoa(len(c.requests))
 	intent := events.Intent{ID: "t" + number}
-	if len(c.requests) > 0 && c.oneIn(5) {
+	switch {
+	case len(c.requests) > 0 && c.oneIn(5):
 		earlier := c.requests[max(len(c.requests)-1-c.rand.IntN(4), 0)].Transaction
 		intent.ID, intent.Statements = earlier.ID, slices.Clone(earlier.Statements)
 		if c.oneIn(2) {
 			intent.Statements = []events.Statement{c.newOperation(style).on(pick(c.world, shardNames))}
 		}
-	} else if len(c.talks) > 0 && c.talks[len(c.talks)-1].named && c.oneIn(3) {
+	case len(c.talks) > 0 && c.talks[len(c.talks)-1].named && c.oneIn(3):
 		intent.ID = c.talks[len(c.talks)-1].txn.ID
 		intent.Statements = []events.Statement{c.newOperation(style).on(pick(c.world, shardNames))}
-	} else {
+	default:
 		for range 1 + c.rand.IntN(4) {
 			intent.Statements = append(intent.Statements, c.newOperation(style).on(pick(c.world, shardNames)))
 		}
