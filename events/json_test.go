@@ -260,12 +260,14 @@ func BenchmarkJSON(b *testing.B) {
 	outcome := events.Outcome{ID: in.ID, State: events.StateCommitted, Results: []events.Result{{RowsAffected: 1}, {RowsAffected: 1}}}
 	outcomeJSON := events.EncodeOutcome(&outcome)
 	for name, run := range map[string]func(){
-		"DecodeIntent":          func() { _, _ = events.DecodeIntent(intentJSON) },
-		"EncodeIntent":          func() { _, _ = events.EncodeIntent(&in) },
-		"DecodeIntentByLibrary": func() { _ = json.Unmarshal(intentJSON, new(events.Intent), json.RejectUnknownMembers(true)) },
-		"EncodeIntentByLibrary": func() { _, _ = json.Marshal(&in) },
-		"DecodeOutcome":         func() { _, _ = events.DecodeOutcome(outcomeJSON) },
-		"EncodeOutcome":         func() { events.EncodeOutcome(&outcome) },
+		"DecodeIntent":           func() { _, _ = events.DecodeIntent(intentJSON) },
+		"EncodeIntent":           func() { _, _ = events.EncodeIntent(&in) },
+		"DecodeIntentByLibrary":  func() { _ = json.Unmarshal(intentJSON, new(events.Intent), json.RejectUnknownMembers(true)) },
+		"EncodeIntentByLibrary":  func() { _, _ = json.Marshal(&in) },
+		"DecodeOutcome":          func() { _, _ = events.DecodeOutcome(outcomeJSON) },
+		"EncodeOutcome":          func() { events.EncodeOutcome(&outcome) },
+		"DecodeOutcomeByLibrary": func() { _ = json.Unmarshal(outcomeJSON, new(events.Outcome)) },
+		"EncodeOutcomeByLibrary": func() { _, _ = json.Marshal(&outcome) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
