@@ -29,10 +29,13 @@ type Config struct {
 	Limits    Limits           `yaml:"limits,omitempty"`
 }
 
-// User may connect to the embedded NATS server.
+// User may connect to the embedded NATS server, the gateway and the console.
 type User struct {
 	Password string `yaml:"password"`
 	Admin    bool   `yaml:"admin,omitempty"`
+	// Isolation is the level at which the user's gateway sessions start, or empty for the default.
+	// Load and Validate give it MySQL's spelling, such as READ-COMMITTED.
+	Isolation string `yaml:"isolation,omitempty"`
 }
 
 // NATS describes the embedded server or, if URL is set, the user's own.

@@ -107,6 +107,8 @@ func TestFaultsGiveTheLineAndNoPassword(t *testing.T) {
 		shards + `users: {app: {password: "${NOT_SET_X}"}}`: ":2: users.app.password: the environment variable NOT_SET_X is not set",
 		shards + `users: {app: {password: "${A:-s3cret}"}}`: ":2: users.app.password: write a variable as",
 
+		shards + "users:\n  app:\n    password: p\n    isolation: s3cret": ":5: users.app.isolation: must be serializable, repeatable-read,",
+
 		users + `shards: {a: {dsn: "u:s3cret@tcp(h:1)/"}}`:              ":2: shards.a.dsn: the DSN names no schema",
 		users + `shards: {a: {dsn: "u:s3cret/x@tcp(h:1)"}}`:             ":2: shards.a.dsn: the DSN or one",
 		users + `shards: {a: {dsn: "mysql://u:s3cret@h/db"}}`:           ":2: shards.a.dsn: the DSN or one",
@@ -134,6 +136,24 @@ func TestFaultsGiveTheLineAndNoPassword(t *testing.T) {
 		require.ErrorContains(t, err, path, text)
 		require.ErrorContains(t, err, want, text)
 		require.NotContains(t, err.Error(), "s3cret", text)
+	}
+}
+
+func TestIsolationGetsMySQLsSpelling(t *testing.T) {
+	for written, want := range map[string]string{
+		"":                 "",
+		"serializable":     "SERIALIZABLE",
+		"repeatable-read":  "REPEATABLE-READ",
+		"READ COMMITTED":   "READ-COMMITTED",
+		"Read_Uncommitted": "READ-UNCOMMITTED",
+	} {
+		c, err := config.Load(save(t, shards+"users:\n  app:\n    password: p\n    isolation: "+written))
+		require.NoError(t, err, written)
+		require.Equal(t, want, c.Users["app"].Isolation)
+
+		c.Users["app"] = config.User{Password: "p", Isolation: written}
+		require.NoError(t, c.Validate())
+		require.Equal(t, want, c.Users["app"].Isolation)
 	}
 }
 

@@ -86,8 +86,17 @@ func (c *Config) validateUsers() *Error {
 		if name == "" {
 			return fault("users", "a user needs a name")
 		}
-		if c.Users[name].Password == "" {
+		user := c.Users[name]
+		if user.Password == "" {
 			return fault("users."+name+".password", "every user needs a password; put it in quotes if it starts with a symbol")
+		}
+		level, ok := isolationLevel(user.Isolation)
+		if !ok {
+			return fault("users."+name+".isolation", isolationHint)
+		}
+		if level != user.Isolation {
+			user.Isolation = level
+			c.Users[name] = user
 		}
 	}
 	return require(len(c.Users) > 0 || !c.NATS.Embedded(), "users",
