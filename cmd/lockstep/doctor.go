@@ -13,6 +13,7 @@ func doctorCommand(a *app) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check settings and grants, naming each fix",
 		Long: `Check NATS and every server of every shard. It changes nothing, and Lockstep need not be running.
+A line of advice names what only some uses need, and does not change the exit status.
 
 Exit status: 0 all is fit; 1 something needs fixing; 2 something could not be reached.`,
 		Example: `  lockstep doctor

@@ -9,17 +9,25 @@ type Grant struct {
 	// Schema and Table say where they apply; empty is everywhere.
 	Schema, Table string
 	Purpose       string
+	// Optional says that all else works without them.
+	Optional bool
 }
 
-// OnSchema gives those that are needed on a shard's schema.
+// OnSchema gives those that apply to a shard's schema.
 func OnSchema(schema string) []Grant {
 	on := func(purpose string, privileges ...string) Grant {
 		return Grant{Privileges: privileges, Schema: schema, Purpose: purpose}
+	}
+	optional := func(g Grant) Grant {
+		g.Optional = true
+		return g
 	}
 	return []Grant{
 		on("run transactions, and keep Lockstep's own tables", "SELECT", "INSERT", "UPDATE", "DELETE", "CREATE"),
 		on("see what a statement reaches", "TRIGGER", "SHOW VIEW", "EXECUTE"),
 		on("run DDL", "ALTER", "DROP", "INDEX", "REFERENCES", "CREATE VIEW"),
+		optional(on("create temporary tables for gateway clients", "CREATE TEMPORARY TABLES")),
+		optional(on("create and drop routines for gateway clients", "CREATE ROUTINE", "ALTER ROUTINE")),
 	}
 }
 

@@ -3,6 +3,7 @@ package doctor
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -80,17 +81,27 @@ func checkServer(ctx context.Context, opts shard.Options, dsn *mysql.Config, add
 		s.Notes = append(s.Notes, "it is read-only, or a replica")
 	}
 	s.add(found.Refusals...)
-	for _, g := range slices.Concat(grants.OnSchema(found.Schema), grants.OnServer(found.MariaDB)) {
-		s.Grants = append(s.Grants, g.SQL(found.Account))
-		g.Privileges = slices.DeleteFunc(g.Privileges, func(p string) bool { return catalog.Granted(found.Grants, p, g.Schema, g.Table) })
-		if len(g.Privileges) > 0 {
-			s.add(fmt.Errorf("the account may not %s; fix: %s", g.Purpose, g.SQL(found.Account)))
-		}
-	}
-	if err := checkBinlog(ctx, dsn, addr); err != nil {
+	s.checkGrants(found)
+	if err := s.checkBinlog(ctx, dsn, addr, found.MariaDB); err != nil {
 		s.add(fmt.Errorf("for binlogcheck and one-phase commits: %w", err))
 	}
 	return s
+}
+
+func (s *Subject) checkGrants(found *shard.Inspection) {
+	for _, g := range slices.Concat(grants.OnSchema(found.Schema), grants.OnServer(found.MariaDB)) {
+		s.Grants = append(s.Grants, g.SQL(found.Account))
+		g.Privileges = slices.DeleteFunc(g.Privileges, func(p string) bool { return catalog.Granted(found.Grants, p, g.Schema, g.Table) })
+		if len(g.Privileges) == 0 {
+			continue
+		}
+		lack := fmt.Sprintf("the account may not %s; fix: %s", g.Purpose, g.SQL(found.Account))
+		if g.Optional {
+			s.Advice = append(s.Advice, lack)
+		} else {
+			s.Problems = append(s.Problems, lack)
+		}
+	}
 }
 
 // guessGrants serves for an account that is yet to be made, on MySQL.
@@ -101,7 +112,7 @@ func guessGrants(dsn *mysql.Config) (statements []string) {
 	return statements
 }
 
-func checkBinlog(ctx context.Context, dsn *mysql.Config, addr string) error {
+func (s *Subject) checkBinlog(ctx context.Context, dsn *mysql.Config, addr string, mariaDB bool) error {
 	dsn = dsn.Clone()
 	dsn.Addr = addr
 	server, err := binlog.Open(ctx, dsn)
@@ -109,5 +120,24 @@ func checkBinlog(ctx context.Context, dsn *mysql.Config, addr string) error {
 		return err
 	}
 	defer server.Close()
+	if distrustsCreators(ctx, server.DB) {
+		s.Advice = append(s.Advice, trustAdvice(mariaDB))
+	}
 	return server.CheckFormat(ctx)
+}
+
+// distrustsCreators reports whether creating a trigger or a function takes SUPER.
+// MySQL has deprecated the variable, so a server that lacks it gets no advice.
+func distrustsCreators(ctx context.Context, db *sql.DB) bool {
+	var distrusts bool
+	err := db.QueryRowContext(ctx, "SELECT @@log_bin AND NOT @@global.log_bin_trust_function_creators").Scan(&distrusts)
+	return err == nil && distrusts
+}
+
+func trustAdvice(mariaDB bool) string {
+	fix := "SET PERSIST log_bin_trust_function_creators = 1"
+	if mariaDB {
+		fix = "SET GLOBAL log_bin_trust_function_creators = 1, and the same in the server's config file"
+	}
+	return "log_bin_trust_function_creators is OFF, so creating a trigger or a function through the gateway fails with error 1419; fix: " + fix
 }

@@ -18,7 +18,9 @@ type Subject struct {
 	Unreachable string `json:"unreachable,omitempty"`
 	// Problems each name their fix.
 	Problems []string `json:"problems,omitempty"`
-	Notes    []string `json:"notes,omitempty"`
+	// Advice has what only some uses need, each with its fix.
+	Advice []string `json:"advice,omitempty"`
+	Notes  []string `json:"notes,omitempty"`
 	// Grants has all that the account needs there, as statements.
 	Grants []string `json:"grants,omitempty"`
 
@@ -44,6 +46,9 @@ func (r *Report) WriteText(w io.Writer) error {
 			fmt.Fprintf(&text, "%s: needs fixing\n  - %s\n", s.Name, strings.Join(s.Problems, "\n  - "))
 		default:
 			fmt.Fprintf(&text, "%s: ok\n", s.Name)
+		}
+		for _, advice := range s.Advice {
+			fmt.Fprintf(&text, "  advice: %s\n", advice)
 		}
 		for _, note := range s.Notes {
 			fmt.Fprintf(&text, "  (%s)\n", note)

@@ -2,12 +2,14 @@ package mysqld_test
 
 import (
 	"database/sql"
+	"io"
 	"log"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -51,6 +53,7 @@ func TestSettingsAreDurable(t *testing.T) {
 		"binlog_format": "ROW", "binlog_row_image": "FULL", "binlog_row_metadata": "FULL", "log_bin": "1",
 		"sync_binlog": "1", "innodb_flush_log_at_trx_commit": "1", "bind_address": "127.0.0.1",
 		"character_set_server": "utf8mb4", "character_set_database": "utf8mb4", "max_connections": "1200",
+		"local_infile": "1", "log_bin_trust_function_creators": "1",
 	} {
 		assert.Equal(t, want, value(t, db, "SELECT @@"+name), name)
 	}
@@ -63,7 +66,13 @@ func TestAccountIsOrdinary(t *testing.T) {
 	lookalike := "testX" + name[len("test_"):]
 	execute(t, s.Admin(), "CREATE DATABASE "+lookalike)
 	db := open(t, s.DSN(name))
-	for _, allowed := range []string{"INSERT INTO t VALUES (1)", "XA RECOVER", "SHOW BINARY LOGS", "SELECT * FROM information_schema.innodb_trx"} {
+	mysql.RegisterReaderHandler(name, func() io.Reader { return strings.NewReader("2\n") })
+	for _, allowed := range []string{
+		"INSERT INTO t VALUES (1)", "XA RECOVER", "SHOW BINARY LOGS", "SELECT * FROM information_schema.innodb_trx",
+		"CREATE TEMPORARY TABLE scratch (id INT)", "LOAD DATA LOCAL INFILE 'Reader::" + name + "' INTO TABLE t",
+		"CREATE FUNCTION one() RETURNS INT RETURN 1", "DROP FUNCTION one", "CREATE PROCEDURE p() SELECT 1", "DROP PROCEDURE p",
+		"CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET NEW.id = 3", "DROP TRIGGER g",
+	} {
 		execute(t, db, allowed)
 	}
 	for _, denied := range []string{"SET GLOBAL read_only = 0", "SELECT * FROM mysql.user", "USE " + lookalike} {
@@ -90,11 +99,13 @@ func TestDirKeepsDataAndAccounts(t *testing.T) {
 	t.Parallel()
 	opts := mysqld.Options{
 		Dir:   filepath.Join(t.TempDir(), "with space", strings.Repeat("long", 30)),
-		Flags: []string{"--max-connections=77"},
+		Flags: []string{"--max-connections=77", "--sql-mode=NO_BACKSLASH_ESCAPES", "--local-infile=0"},
 	}
 	s := start(t, opts)
 	name := s.Schema(t, table+"INSERT INTO t VALUES (1)")
 	assert.Equal(t, "77", value(t, s.Admin(), "SELECT @@max_connections"))
+	assert.Equal(t, "NO_BACKSLASH_ESCAPES", value(t, s.Admin(), "SELECT @@sql_mode"))
+	assert.Equal(t, "0", value(t, s.Admin(), "SELECT @@local_infile"))
 	_, err := mysqld.Start(t.Context(), opts)
 	require.ErrorContains(t, err, "in use by another server")
 	require.NoError(t, s.Close())
