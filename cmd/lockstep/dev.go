@@ -28,6 +28,9 @@ func devCommand(a *app) *cobra.Command {
 them running until interrupted. Then remove them all, data included. Without --shard there are
 shards a and b, each with a table account (id, balance) whose rows 1 to 10 hold 1000.
 
+Beside the config is a MySQL option file for each shard, such as lockstep.a.cnf, with an admin
+account on the shard's own server.
+
 With COMMAND, run it and exit with its status. It gets LOCKSTEP_CONFIG, which names a temporary
 file unless --config is given, and NATS_URL, NATS_USER and NATS_PASSWORD.`,
 		Example: `  lockstep dev
@@ -63,8 +66,8 @@ file unless --config is given, and NATS_URL, NATS_USER and NATS_PASSWORD.`,
 func devServe(a *app, cmd *cobra.Command, shards []testenv.Shard, streams devStreams) error {
 	ctx, path := cmd.Context(), config.Path(a.configFlag)
 	opts := testenv.Options{Shards: shards, Logger: a.logger, Progress: cmd.ErrOrStderr()}
-	err := withDevCluster(ctx, opts, streams, path, func(cluster *testenv.Cluster) error {
-		describeDev(cmd.OutOrStdout(), cluster, path)
+	err := withDevCluster(ctx, opts, streams, path, func(cluster *testenv.Cluster, accounts []devAccount) error {
+		describeDev(cmd.OutOrStdout(), cluster.Config, accounts, path)
 		select {
 		case <-ctx.Done():
 			return nil
@@ -86,7 +89,7 @@ func devRun(a *app, cmd *cobra.Command, shards []testenv.Shard, streams devStrea
 	child.Stdin, child.Stdout, child.Stderr = cmd.InOrStdin(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 	child.Cancel, child.WaitDelay = func() error { return child.Process.Signal(syscall.SIGTERM) }, commandGrace
 	opts := testenv.Options{Shards: shards, Logger: a.clusterLogger(), Progress: cmd.ErrOrStderr()}
-	err := withDevCluster(cmd.Context(), opts, streams, a.configFlag, func(cluster *testenv.Cluster) error {
+	err := withDevCluster(cmd.Context(), opts, streams, a.configFlag, func(cluster *testenv.Cluster, _ []devAccount) error {
 		child.Env = append(os.Environ(), cluster.Env()...)
 		if err := child.Run(); child.ProcessState == nil {
 			return err
@@ -111,9 +114,11 @@ func shellStatus(state *os.ProcessState) int {
 }
 
 // withDevCluster calls use once the cluster serves and its config is at path, if that is not empty.
-func withDevCluster(ctx context.Context, opts testenv.Options, streams devStreams, path string, use func(*testenv.Cluster) error) (err error) {
+func withDevCluster(
+	ctx context.Context, opts testenv.Options, streams devStreams, path string, use func(*testenv.Cluster, []devAccount) error,
+) (err error) {
 	if path != "" {
-		if err := checkDevConfig(path); err != nil {
+		if err := checkDevFiles(path, opts.Shards); err != nil {
 			return err
 		}
 	}
@@ -126,6 +131,18 @@ func withDevCluster(ctx context.Context, opts testenv.Options, streams devStream
 	if err := streams.create(ctx, cluster); err != nil {
 		return err
 	}
+	// The option files come first, as scripts wait for the config.
+	accounts, err := devAccounts(cluster, cmp.Or(path, cluster.ConfigFile))
+	if err != nil {
+		return err
+	}
+	for _, account := range accounts {
+		remove, err := writeDevFile(account.file, account.options())
+		if err != nil {
+			return err
+		}
+		defer remove()
+	}
 	if path != "" {
 		remove, err := writeDevConfig(path, cluster)
 		if err != nil {
@@ -133,18 +150,17 @@ func withDevCluster(ctx context.Context, opts testenv.Options, streams devStream
 		}
 		defer remove()
 	}
-	return use(cluster)
+	return use(cluster, accounts)
 }
 
-func describeDev(w io.Writer, cluster *testenv.Cluster, path string) {
-	cfg := cluster.Config
+func describeDev(w io.Writer, cfg *config.Config, accounts []devAccount, path string) {
 	fmt.Fprintf(w, "Lockstep is ready. Ctrl-C stops it and removes its data.\n\n  config  %s (it has the passwords)\n", path)
 	fmt.Fprintf(w, "  NATS    nats://%s, users %s and %s\n", cfg.NATS.Listen, testenv.AppUser, testenv.AdminUser)
 	fmt.Fprintf(w, "  gateway %s, for MySQL clients, with the same users\n", cfg.Gateway.Listen)
-	fmt.Fprintf(w, "  HTTP    http://%s/healthz\n", cfg.HTTP.Listen)
-	for _, name := range cfg.ShardNames() {
-		shard := cluster.Shard(name)
-		fmt.Fprintf(w, "  shard   %s: MySQL at %s, schema %s, user lockstep\n", name, shard.Server.Addr(), shard.Schema)
+	fmt.Fprintf(w, "  console http://%s/, with the same users; /healthz and /metrics need none\n", cfg.HTTP.Listen)
+	for _, a := range accounts {
+		fmt.Fprintf(w, "  shard   %s: MySQL at %s, schema %s, admin account %s\n", a.shard, a.dsn.Addr, a.dsn.DBName, a.dsn.User)
+		fmt.Fprintf(w, "          %s\n", a.command())
 	}
 	fmt.Fprintf(w, "\nTry, in another terminal:\n\n  echo '{\"statements\": [{\"shard\": %q, \"sql\": \"SELECT 1\"}]}' | lockstep submit --config %q\n",
 		cfg.ShardNames()[0], path)

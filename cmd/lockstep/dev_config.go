@@ -13,19 +13,19 @@ import (
 	"github.com/lockstep/lockstep/testenv"
 )
 
-// stampDevConfig adds a checksum, so that a file that someone has since edited counts as theirs.
-func stampDevConfig(body []byte) []byte {
+// stampDevFile adds a checksum, so that a file that someone has since edited counts as theirs.
+func stampDevFile(body []byte) []byte {
 	return fmt.Appendf(nil, "# Written by `lockstep dev`, which removes it when it stops (%08x).\n%s", crc32.ChecksumIEEE(body), body)
 }
 
-func isDevConfig(path string) bool {
+func isDevFile(path string) bool {
 	text, err := os.ReadFile(path)
 	_, body, _ := bytes.Cut(text, []byte("\n"))
-	return err == nil && bytes.Equal(text, stampDevConfig(body))
+	return err == nil && bytes.Equal(text, stampDevFile(body))
 }
 
-// checkDevConfig allows a path that is free, or has what a dev that was killed left behind.
-func checkDevConfig(path string) error {
+// checkDevFile allows a path that is free, or has what a dev that was killed left behind.
+func checkDevFile(path string) error {
 	const fix = "name another file with --config"
 	info, err := os.Lstat(path)
 	switch {
@@ -34,7 +34,7 @@ func checkDevConfig(path string) error {
 		return err
 	case err != nil:
 		return err
-	case !info.Mode().IsRegular() || !isDevConfig(path):
+	case !info.Mode().IsRegular() || !isDevFile(path):
 		return fmt.Errorf("%s exists, and dev only replaces a file that it wrote: %s", path, fix)
 	}
 	file, err := os.Open(path)
@@ -48,7 +48,19 @@ func checkDevConfig(path string) error {
 	return nil
 }
 
-// writeDevConfig makes the file appear whole, so that a script may wait for it.
+// checkDevFiles checks the paths of the config and of the option files beside it.
+func checkDevFiles(configPath string, shards []testenv.Shard) error {
+	if err := checkDevFile(configPath); err != nil {
+		return err
+	}
+	for _, shard := range shards {
+		if err := checkDevFile(optionFilePath(configPath, shard.Name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func writeDevConfig(path string, cluster *testenv.Cluster) (remove func(), err error) {
 	body, err := cluster.Config.Marshal()
 	if err != nil {
@@ -57,15 +69,20 @@ func writeDevConfig(path string, cluster *testenv.Cluster) (remove func(), err e
 	if cluster.ConfigFile, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}
-	if err := checkDevConfig(path); err != nil {
+	return writeDevFile(path, body)
+}
+
+// writeDevFile makes the file appear whole, so that a script may wait for it.
+func writeDevFile(path string, body []byte) (remove func(), err error) {
+	if err := checkDevFile(path); err != nil {
 		return nil, err
 	}
-	file, err := createLocked(path, stampDevConfig(body))
+	file, err := createLocked(path, stampDevFile(body))
 	if err != nil {
 		return nil, fmt.Errorf("write %s: %w", path, err)
 	}
 	return func() {
-		if isDevConfig(path) {
+		if isDevFile(path) {
 			_ = os.Remove(path) // the next dev replaces one that stays
 		}
 		file.Close()

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"database/sql"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -23,7 +25,7 @@ func saveAs(t *testing.T, name, text string) string {
 }
 
 func TestDevServesUntilStopped(t *testing.T) {
-	path := saveAs(t, "lockstep.yaml", string(stampDevConfig([]byte("left by a dev that was killed"))))
+	path := saveAs(t, "lockstep.yaml", string(stampDevFile([]byte("left by a dev that was killed"))))
 	leavesNoFiles(t)
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
@@ -42,22 +44,52 @@ func TestDevServesUntilStopped(t *testing.T) {
 	health.Body.Close()
 	require.Equal(t, http.StatusOK, health.StatusCode)
 	require.Contains(t, requireStatus(t, exitOK, "submit", "--config", path, "../../examples/transfer.json"), `"committed"`)
-	require.ErrorContains(t, checkDevConfig(path), "still running")
+	require.ErrorContains(t, checkDevFile(path), "still running")
+	optionFile := filepath.Join(filepath.Dir(path), "lockstep.b.cnf")
+	adminPassword := requireAdmin(t, optionFile, "b")
 
 	stop()
 	require.Equal(t, exitOK, <-status)
-	require.NoFileExists(t, path)
+	left, err := os.ReadDir(filepath.Dir(path))
+	require.NoError(t, err)
+	require.Empty(t, left)
+	require.Contains(t, stdout.text.String(), "console http://"+cfg.HTTP.Listen+"/")
+	require.Contains(t, stdout.text.String(), fmt.Sprintf("mysql --defaults-file=%q", optionFile))
 	dsn, err := cfg.Shards["a"].MySQL()
 	require.NoError(t, err)
-	for _, password := range []string{dsn.Passwd, cfg.Users["app"].Password, cfg.Users["admin"].Password} {
+	for _, password := range []string{adminPassword, dsn.Passwd, cfg.Users["app"].Password, cfg.Users["admin"].Password} {
 		require.NotContains(t, stdout.text.String(), password)
 	}
+}
+
+// requireAdmin logs in with a private option file, and does what only an admin may.
+func requireAdmin(t *testing.T, path, schema string) (password string) {
+	t.Helper()
+	info, err := os.Stat(path)
+	require.NoError(t, err)
+	require.Equal(t, os.FileMode(0o600), info.Mode())
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	options := map[string]string{}
+	for line := range strings.SplitSeq(string(text), "\n") {
+		name, value, _ := strings.Cut(line, "=")
+		options[name] = value
+	}
+	require.Equal(t, schema, options["database"])
+	db, err := sql.Open("mysql", os.Expand("${user}:${password}@tcp(${host}:${port})/${database}", func(name string) string { return options[name] }))
+	require.NoError(t, err)
+	defer db.Close()
+	_, err = db.ExecContext(t.Context(), "SET GLOBAL max_connections = 1000")
+	require.NoError(t, err)
+	return options["password"]
 }
 
 func TestDevRunsACommand(t *testing.T) {
 	schema := saveAs(t, "my,shop.sql", "\ufeff-- saved on Windows\r\nCREATE TABLE item (id INT PRIMARY KEY);\r\nINSERT INTO item VALUES (1);\r\n")
 	leavesNoFiles(t)
-	stdout := requireStatus(t, 7, "dev", "--shard", "shop="+schema, "--", "sh", "-c", `cat "$LOCKSTEP_CONFIG"; echo "as $NATS_USER"; exit 7`)
+	stdout := requireStatus(t, 7, "dev", "--shard", "shop="+schema, "--", "sh", "-c",
+		`cat "$LOCKSTEP_CONFIG" "${LOCKSTEP_CONFIG%.yaml}.shop.cnf"; echo "as $NATS_USER"; exit 7`)
+	require.Contains(t, stdout, "database=shop\n")
 	require.Contains(t, stdout, "  shop:\n")
 	require.Contains(t, stdout, "as app")
 }
@@ -77,11 +109,19 @@ func TestDevPassesASignalOn(t *testing.T) {
 }
 
 func TestDevKeepsFilesThatItDidNotWrite(t *testing.T) {
-	for _, text := range []string{"", "name: mine\n", string(stampDevConfig([]byte("name: dev\n"))) + "# edited\n"} {
+	for _, text := range []string{"", "name: mine\n", string(stampDevFile([]byte("name: dev\n"))) + "# edited\n"} {
 		path := saveAs(t, "lockstep.yaml", text)
 		requireStatus(t, exitUnknown, "dev", "--config", path)
 		kept, err := os.ReadFile(path)
 		require.NoError(t, err)
 		require.Equal(t, text, string(kept))
 	}
+}
+
+func TestDevKeepsAnOptionFileThatItDidNotWrite(t *testing.T) {
+	mine := saveAs(t, "lockstep.b.cnf", "[client]\n")
+	requireStatus(t, exitUnknown, "dev", "--config", filepath.Join(filepath.Dir(mine), "lockstep.yaml"))
+	kept, err := os.ReadFile(mine)
+	require.NoError(t, err)
+	require.Equal(t, "[client]\n", string(kept))
 }
