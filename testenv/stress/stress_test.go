@@ -86,16 +86,9 @@ func planted(t *testing.T, program child.Program, inject func(*scene) error) *Re
 
 func sabotageIsFound(t *testing.T, program child.Program) {
 	report := planted(t, program, func(s *scene) error {
-		db, c := s.cluster.shard("b").db, s.newClient(1000)
+		c := s.newClient(1000)
 		sql := func(text string) func() error {
-			return func() error {
-				for {
-					_, err := db.ExecContext(s.ctx, text)
-					if victim, ok := errors.AsType[*mysql.MySQLError](err); !ok || victim.Number != events.ErrnoRetry {
-						return err
-					}
-				}
-			}
+			return func() error { return s.tamper("b", text) }
 		}
 		c.earlier.intent = probeIntent("forgotten", []string{"b"})
 		c.earlier.intent.Statements[0].SQL += " AND commits >= 0"
@@ -109,7 +102,7 @@ func sabotageIsFound(t *testing.T, program child.Program) {
 				defer l.mu.Unlock()
 				return sql(fmt.Sprintf("INSERT INTO list VALUES (%d, '9999 ') ON DUPLICATE KEY UPDATE items = CONCAT(items, '9999 ')", l.current.key("b", 0).id))()
 			},
-			first, sql("DELETE FROM "+events.TableOutcomes+" WHERE id = 'forgotten'"), s.with(c.reuseID), s.with(c.resend),
+			first, func() error { return s.forget("forgotten") }, s.with(c.reuseID), s.with(c.resend),
 			func() error { return s.record(lockstep.Outcome{ID: "invented", State: lockstep.Committed}, nil) },
 		)
 	})
@@ -121,6 +114,31 @@ func sabotageIsFound(t *testing.T, program child.Program) {
 		assert.Contains(t, violations, want)
 	}
 	assert.NotZero(t, report.Binlogcheck.Counts[binlogcheck.WrongAnswer])
+}
+
+// tamper runs a statement on a shard's server, behind Lockstep's back.
+func (s *scene) tamper(shard, statement string) error {
+	for {
+		_, err := s.cluster.shard(shard).db.ExecContext(s.ctx, statement)
+		if victim, ok := errors.AsType[*mysql.MySQLError](err); !ok || victim.Number != events.ErrnoRetry {
+			return err
+		}
+	}
+}
+
+// forget deletes an id's outcome from every shard. Its keepers hold their copies in memory before
+// they store them, so it goes on until the status is unknown: a shard looks in memory first, and
+// then no copy is left that could reach a table.
+func (s *scene) forget(id string) error {
+	return child.Until(s.ctx, "every shard forgets "+id, func() (bool, error) {
+		for _, shard := range shardNames {
+			if err := s.tamper(shard, "DELETE FROM "+events.TableOutcomes+" WHERE id = '"+id+"'"); err != nil {
+				return false, err
+			}
+		}
+		outcome, err := s.client.Status(s.ctx, id)
+		return outcome.State == lockstep.Unknown, err
+	})
 }
 
 func exitIsFound(t *testing.T, program child.Program) {
