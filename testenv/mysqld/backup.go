@@ -62,6 +62,9 @@ func (s *Server) Restore(ctx context.Context, backup *Backup) error {
 		return errors.New("mysqld: restore: that is not a backup of this server")
 	}
 	s.process.Kill()
+	if err := s.home.relock(); err != nil {
+		return err
+	}
 	if err := s.home.replaceData(backup.home.path(dataDir)); err != nil {
 		return fmt.Errorf("mysqld: restore: %w", err)
 	}

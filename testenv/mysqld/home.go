@@ -142,8 +142,23 @@ func (h *home) replaceData(from string) error {
 	return os.Rename(staging, h.path(dataDir))
 }
 
+func (h *home) unlock() {
+	if h.lock != nil {
+		h.lock.Close()
+		h.lock = nil
+	}
+}
+
+// relock undoes unlock, if that was called.
+func (h *home) relock() (err error) {
+	if h.lock == nil {
+		h.lock, err = tryLock(h.dir, 0)
+	}
+	return err
+}
+
 func (h *home) close() error {
-	defer h.lock.Close()
+	defer h.unlock()
 	if h.temporary {
 		return os.RemoveAll(h.dir)
 	}

@@ -105,6 +105,15 @@ func (s *Server) Kill() {
 	s.process.Kill()
 }
 
+// Halt is like Kill, and leaves none of the server's files open until Restart,
+// so that the disk of Options.Dir can be unmounted.
+func (s *Server) Halt() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.process.Kill()
+	s.home.unlock()
+}
+
 // Restart kills the server if it is running, starts it with the same port and
 // data, and waits until it answers.
 func (s *Server) Restart(ctx context.Context) error {
@@ -114,6 +123,9 @@ func (s *Server) Restart(ctx context.Context) error {
 		return errClosed
 	}
 	s.process.Kill()
+	if err := s.home.relock(); err != nil {
+		return err
+	}
 	return s.launch(ctx)
 }
 

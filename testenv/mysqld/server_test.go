@@ -106,6 +106,8 @@ func TestDirKeepsDataAndAccounts(t *testing.T) {
 	assert.Equal(t, "77", value(t, s.Admin(), "SELECT @@max_connections"))
 	assert.Equal(t, "NO_BACKSLASH_ESCAPES", value(t, s.Admin(), "SELECT @@sql_mode"))
 	assert.Equal(t, "0", value(t, s.Admin(), "SELECT @@local_infile"))
+	s.Halt()
+	require.NoError(t, s.Restart(t.Context()))
 	_, err := mysqld.Start(t.Context(), opts)
 	require.ErrorContains(t, err, "in use by another server")
 	require.NoError(t, s.Close())

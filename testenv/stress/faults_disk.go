@@ -29,7 +29,7 @@ func (s *scene) logReturns() error {
 	return s.rejoins()
 }
 
-func (s *scene) boot(target *shard) error { return target.boot(s.ctx, s.Progress) }
+func (s *scene) boot(target *shard) error { return target.server.Restart(s.ctx) }
 
 func cutServerPower(s *scene) error {
 	return inOrder(s.target.halt, s.target.disk.CutPower, func() error { return s.boot(s.target) }, s.heals, s.takenOver)

@@ -58,19 +58,14 @@ func (s *shard) start(ctx context.Context, progress io.Writer) (err error) {
 	if s.spare, err = proxy.Start(s.nowhere.Addr()); err != nil {
 		return err
 	}
-	return s.boot(ctx, progress)
-}
-
-func (s *shard) home(generation int) string { return filepath.Join(s.dir, strconv.Itoa(generation)) }
-
-// boot starts the primary from its files.
-func (s *shard) boot(ctx context.Context, progress io.Writer) error {
 	server, err := mysqld.Start(ctx, mysqld.Options{Dir: s.home(s.generation), Flags: serverFlags, Progress: progress})
 	if err != nil {
 		return err
 	}
 	return s.adopt(server)
 }
+
+func (s *shard) home(generation int) string { return filepath.Join(s.dir, strconv.Itoa(generation)) }
 
 // adopt puts a server behind the link.
 func (s *shard) adopt(server *mysqld.Server) (err error) {
@@ -89,17 +84,11 @@ func (s *shard) syncCopies() error {
 	return s.disk.Sync()
 }
 
-// halt kills the primary, and leaves none of its files open.
+// halt kills the primary, and leaves none of its files open. It keeps its port,
+// as Lockstep takes a server on another for a copy.
 func (s *shard) halt() error {
-	if s.db != nil {
-		s.db.Close()
-	}
-	if s.server == nil {
-		return nil
-	}
-	// Its port is now anyone's to take.
-	s.link.Retarget(s.nowhere.Addr())
-	return s.server.Close()
+	s.server.Halt()
+	return nil
 }
 
 func (s *shard) config() config.Shard {
@@ -114,8 +103,15 @@ func (s *shard) replace(server *mysqld.Server) error {
 	return errors.Join(s.adopt(server), db.Close(), old.Close(), os.RemoveAll(s.home(s.generation-1)))
 }
 
-func (s *shard) close() error {
-	err := s.halt()
+func (s *shard) close() (err error) {
+	if s.db != nil {
+		s.db.Close()
+	}
+	if s.server != nil {
+		// Its port is now anyone's to take.
+		s.link.Retarget(s.nowhere.Addr())
+		err = s.server.Close()
+	}
 	for _, link := range []*proxy.Proxy{s.link, s.spare} {
 		if link != nil {
 			link.Close()
