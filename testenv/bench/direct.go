@@ -33,6 +33,8 @@ type direct struct {
 type branch struct {
 	conn       *sql.Conn
 	statements []lockstep.Statement
+	// opening is SQL that shares the first statement's round trip.
+	opening string
 }
 
 func connectDirect(strategy func(*direct, context.Context, []branch) error) func(context.Context, *site) (client, error) {
@@ -71,7 +73,7 @@ func (d *direct) split(t *transaction) []branch {
 	first := 0
 	for i, s := range t.statements {
 		if i+1 == len(t.statements) || t.statements[i+1].Shard != s.Shard {
-			d.branches = append(d.branches, branch{d.conns[shardIndex(s.Shard)], t.statements[first : i+1]})
+			d.branches = append(d.branches, branch{conn: d.conns[shardIndex(s.Shard)], statements: t.statements[first : i+1]})
 			first = i + 1
 		}
 	}
@@ -107,44 +109,17 @@ func (d *direct) commitTogether(ctx context.Context, branches []branch) error {
 	return first.exec(ctx, "COMMIT")
 }
 
-// commitXA keeps no log of its decision, so a crash would leave branches in doubt.
-func (d *direct) commitXA(ctx context.Context, branches []branch) error {
-	if len(branches) == 1 {
-		return d.commitTogether(ctx, branches)
-	}
-	for i, b := range branches {
-		if err := d.prepare(ctx, b); err != nil {
-			return errors.Join(err, d.finish(ctx, "XA ROLLBACK ", branches[:i+1]))
-		}
-	}
-	return d.finish(ctx, "XA COMMIT ", branches)
-}
-
-func (d *direct) prepare(ctx context.Context, b branch) error {
-	if err := b.exec(ctx, "XA START "+d.xid); err != nil {
-		return err
-	}
-	if err := errors.Join(d.run(ctx, b), b.exec(ctx, "XA END "+d.xid)); err != nil {
-		return err
-	}
-	return b.exec(ctx, "XA PREPARE "+d.xid)
-}
-
-func (d *direct) finish(ctx context.Context, verb string, branches []branch) (err error) {
-	for _, b := range branches {
-		err = errors.Join(err, b.exec(ctx, verb+d.xid))
-	}
-	return err
-}
-
 func (d *direct) run(ctx context.Context, b branch) error {
-	for _, s := range b.statements {
+	for i, s := range b.statements {
 		count := d.write
 		if strings.HasPrefix(s.SQL, "SELECT") {
 			count = d.read
 		}
 		if d.qualify {
 			s.SQL = qualified(s)
+		}
+		if i == 0 {
+			s.SQL = b.opening + s.SQL
 		}
 		rows, err := count(ctx, b.conn, s)
 		if err != nil {

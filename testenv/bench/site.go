@@ -79,6 +79,7 @@ func (s *site) reach(server *mysqld.Server) error {
 		return err
 	}
 	s.dsns = append(s.dsns, settings.FormatDSN())
+	settings.MultiStatements = true
 	pool, err := s.openPool(settings.FormatDSN())
 	s.pools = append(s.pools, pool)
 	return err
