@@ -63,6 +63,11 @@ tasks:
     cmds:
       - go run ./cmd/lockstep bench {{.CLI_ARGS}}
 
+  bench:vitess:
+    desc: Measure the gateway beside Vitess 24, building it on first use (about five minutes)
+    cmds:
+      - go run ./cmd/lockstep bench --workload sysbench,transfer-shared --only lockstep,xa,direct,relay,vitess --duration 5s {{.CLI_ARGS}}
+
   release:
     desc: Build static release archives into bin/; TARGETS picks some, as in TARGETS=linux_amd64
     vars:

@@ -27,13 +27,16 @@ func benchCommand(a *app) *cobra.Command {
 	var f benchFlags
 	cmd := &cobra.Command{
 		Use:   "bench",
-		Short: "Measure Lockstep beside bare XA and plain commits",
+		Short: "Measure Lockstep beside bare XA, direct connections and Vitess",
 		Long: `Start MySQL servers and Lockstep, and run in turn, with every commit synced:
 
   lockstep  one request a transaction, over TCP, through the Go client; or a MySQL client of the gateway
   onephase  the same in one-phase mode, for modes and gateway
   xa        bare XA on pooled connections, with no coordinator log, at its best number of clients
   plain     one commit on each shard, which is not atomic, at its best number of clients
+  direct    sysbench straight to the server
+  relay     a direct connection through a bare TCP relay: the limit for any proxy
+  vitess    Vitess 24 with TWOPC, only if --only names it; it is built on first use, with Go
 
 The shards are verified after each run. With no flags it runs spread and single, in about a minute.
 
@@ -52,9 +55,19 @@ Through the gateway:
 
   gateway   spread, in both modes        read      one row, with autocommit
   oneshard  a transfer within a shard    snapshot  one row on each of two shards, read-only
-  deadlock  two that deadlock, whole     scan      a result of a million rows`,
+  deadlock  two that deadlock, whole     scan      a result of a million rows
+
+  transfer         spread, with 64 clients    transfer-apart  each role a process
+  transfer-shared  without sole_writer        read-apart      read, each role a process
+  transfer-hot     10 accounts a shard        bulk            100 MB in one transaction
+  transfer-single  one client, for latency    bulk-shared     the same, without sole_writer
+
+Through the gateway without sole_writer, by the sysbench program with 16 threads:
+
+  oltp_point_select  oltp_read_only  oltp_read_write  oltp_insert  (sysbench names all four)`,
 		Example: `  lockstep bench
   lockstep bench --workload hot,ledger --json
+  lockstep bench --workload sysbench --duration 10s
   lockstep bench --only lockstep --clients 1024 --duration 10s --pairs 1 --cpuprofile cpu.pprof`,
 		Args: cobra.NoArgs,
 	}
@@ -78,7 +91,7 @@ Through the gateway:
 
 func (f *benchFlags) declare(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.workloads, "workload", []string{"spread"}, "the workloads' `NAMES`, or all")
+	flags.StringSliceVar(&f.workloads, "workload", []string{"spread"}, "the workloads' `NAMES`, sysbench or all")
 	flags.StringSliceVar(&f.Only, "only", nil, "run only these `CONTESTANTS`: "+strings.Join(bench.Contestants(), ", "))
 	flags.DurationVar(&f.Duration, "duration", 2*time.Second, "the length of one run")
 	flags.IntVar(&f.Pairs, "pairs", 3, "how many turns each contestant takes")
@@ -93,7 +106,7 @@ func (f *benchFlags) declare(cmd *cobra.Command) {
 	flags.StringVar(&f.cpuProfile, "cpuprofile", "", "write a CPU profile to `FILE`")
 	flags.StringVar(&f.memProfile, "memprofile", "", "write a heap profile to `FILE`, as of Lockstep's last run")
 	cobra.CheckErr(errors.Join(
-		cmd.RegisterFlagCompletionFunc("workload", cobra.FixedCompletions(append(bench.Names(), "all"), cobra.ShellCompDirectiveNoFileComp)),
+		cmd.RegisterFlagCompletionFunc("workload", cobra.FixedCompletions(append(bench.Names(), "sysbench", "all"), cobra.ShellCompDirectiveNoFileComp)),
 		cmd.RegisterFlagCompletionFunc("only", cobra.FixedCompletions(bench.Contestants(), cobra.ShellCompDirectiveNoFileComp)),
 	))
 }

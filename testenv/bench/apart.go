@@ -8,7 +8,7 @@ import (
 	"github.com/lockstep/lockstep/testenv/child"
 )
 
-// startApart runs NATS, a coordinator and each participant as processes of their own.
+// startApart runs NATS, a coordinator, each participant and any gateway as processes of their own.
 func (s *site) startApart(ctx context.Context, program child.Program) error {
 	dir, err := os.MkdirTemp("", "lockstep-bench-")
 	if err != nil {
@@ -22,7 +22,7 @@ func (s *site) startApart(ctx context.Context, program child.Program) error {
 	s.cleanups = append(s.cleanups, func() error { nats.Close(); return nil })
 	opts := s.options(nil)
 	opts.Configure = func(cfg *testenv.Config) { cfg.NATS = nats.Settings() }
-	cluster, err := testenv.Start(ctx, opts)
+	cluster, err := s.create(ctx, opts)
 	if err != nil {
 		return err
 	}
@@ -36,6 +36,9 @@ func (s *site) startApart(ctx context.Context, program child.Program) error {
 	commands := [][]string{{"coordinator"}}
 	for _, shard := range cluster.Config.ShardNames() {
 		commands = append(commands, []string{"participant", "--shard", shard})
+	}
+	if s.workload.Gateway {
+		commands = append(commands, []string{"gateway"})
 	}
 	for _, command := range commands {
 		role, err := program.Role(dir, command[len(command)-1], cluster.Config, command...)

@@ -1,5 +1,5 @@
-// Package bench measures Lockstep beside bare XA and plain commits, in turn on
-// the same servers, with every commit synced.
+// Package bench measures Lockstep beside bare XA, direct connections, a bare
+// TCP relay and Vitess, in turn, with every commit synced.
 package bench
 
 import (
@@ -22,7 +22,7 @@ import (
 // Options say what to measure.
 type Options struct {
 	Workloads []Workload
-	// Only names the contestants to run. The default is all.
+	// Only names the contestants to run. The default is all but Vitess.
 	Only []string
 	// Duration is the length of one run, and Pairs how often each contestant takes its turn.
 	Duration time.Duration
@@ -56,11 +56,11 @@ func Run(ctx context.Context, opts Options) (_ *Report, err error) {
 		if err := startMissing(ctx, servers[:w.Shards], opts.Progress); err != nil {
 			return nil, err
 		}
-		m := &match{Options: &opts, workload: &w, sites: map[bool]*site{}}
+		m := &match{Options: &opts, workload: &w, sites: map[route]*site{}}
 		if err := errors.Join(m.play(ctx, servers), m.close()); err != nil {
 			return nil, fmt.Errorf("workload %s: %w", w.Name, err)
 		}
-		report.Results = append(report.Results, m.result())
+		report.add(m.result())
 	}
 	return report, report.describeMachine(ctx, servers[0])
 }
@@ -80,6 +80,9 @@ func (o *Options) complete() error {
 		o.Workloads[i] = w.withDefaults()
 		if err := o.Workloads[i].validate(); err != nil {
 			return err
+		}
+		if len(w.contestants(o)) == 0 {
+			return fmt.Errorf("workload %s has none of the contestants %s", w.Name, strings.Join(o.Only, ", "))
 		}
 	}
 	return nil

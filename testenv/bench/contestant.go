@@ -14,21 +14,39 @@ const (
 	OnePhase = "onephase"
 	XA       = "xa"
 	Plain    = "plain"
+	Direct   = "direct"
+	Relay    = "relay"
+	Vitess   = "vitess"
+)
+
+// route is what lies between the clients and the servers. Each has a site of its own.
+type route int
+
+const (
+	viaLockstep route = iota
+	viaNothing
+	viaRelay
+	viaVitess
 )
 
 // contestant is one way to commit a transaction.
 type contestant struct {
-	name string
-	// baseline runs beside Lockstep in schemas of its own, at its best number of clients.
+	name  string
+	route route
+	// baseline runs at its best number of clients, and not at the workload's.
 	baseline bool
-	connect  func(context.Context, *site) (client, error)
+	// connect is not used where sysbench is the client.
+	connect func(context.Context, *site) (client, error)
 }
 
 var contestants = []contestant{
-	{name: Lockstep, connect: connectLockstep(events.ModeTwoPhase)},
-	{name: OnePhase, connect: connectLockstep(events.ModeOnePhase)},
-	{name: XA, baseline: true, connect: connectDirect((*direct).commitXA)},
-	{name: Plain, baseline: true, connect: connectDirect((*direct).commitEach)},
+	{name: Lockstep, route: viaLockstep, connect: connectLockstep(events.ModeTwoPhase)},
+	{name: OnePhase, route: viaLockstep, connect: connectLockstep(events.ModeOnePhase)},
+	{name: XA, route: viaNothing, baseline: true, connect: connectDirect((*direct).commitXA)},
+	{name: Plain, route: viaNothing, baseline: true, connect: connectDirect((*direct).commitEach)},
+	{name: Direct, route: viaNothing},
+	{name: Relay, route: viaRelay, connect: connectDirect((*direct).commitEach)},
+	{name: Vitess, route: viaVitess, connect: connectVitess},
 }
 
 // client runs one transaction at a time.
@@ -48,10 +66,32 @@ func Contestants() (names []string) {
 	return names
 }
 
-// contestants gives those of only, or of all, that the workload has a meaning for.
-func (w *Workload) contestants(only []string) []contestant {
+// contestants gives those that the options ask for, and that the workload has a meaning for.
+func (w *Workload) contestants(opts *Options) []contestant {
 	return slices.DeleteFunc(slices.Clone(contestants), func(c contestant) bool {
-		return len(only) > 0 && !slices.Contains(only, c.name) ||
-			c.name == OnePhase && !w.BothModes || c.name == XA && w.rival() != XA || c.baseline && w.Deadlock
+		return !opts.asksFor(c.name) || !w.admits(c.name)
 	})
+}
+
+func (o *Options) asksFor(contestant string) bool {
+	if len(o.Only) > 0 {
+		return slices.Contains(o.Only, contestant)
+	}
+	return contestant != Vitess
+}
+
+func (w *Workload) admits(contestant string) bool {
+	switch contestant {
+	case Lockstep:
+		return true
+	case OnePhase:
+		return w.BothModes
+	case Plain:
+		return !w.Deadlock && w.Sysbench == ""
+	case Relay:
+		return w.Gateway && w.rival() != XA
+	case Vitess:
+		return w.Gateway && !w.Deadlock && !w.Bulk && w.Delay == 0 && (w.Read == "" || w.Read == ReadPoint)
+	}
+	return contestant == w.rival() && !w.Deadlock
 }

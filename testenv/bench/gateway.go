@@ -14,14 +14,21 @@ import (
 	"github.com/lockstep/lockstep/events"
 )
 
-// connectGateway gives an ordinary client of MySQL, whose one connection reaches every shard.
-func connectGateway(ctx context.Context, s *site, mode events.Mode) (*direct, error) {
-	conn, err := s.gateway.Conn(ctx)
+// connectProxy gives an ordinary client of MySQL, whose one connection reaches every shard.
+func connectProxy(ctx context.Context, s *site) (*direct, error) {
+	conn, err := s.proxy.Conn(ctx)
 	if err != nil {
 		return nil, err
 	}
-	d := &direct{conns: slices.Repeat([]*sql.Conn{conn}, len(s.pools)), strategy: (*direct).commitTogether, qualify: true}
-	if _, err = conn.ExecContext(ctx, "SET transaction_mode = '"+string(mode)+"'"); err != nil {
+	return &direct{conns: slices.Repeat([]*sql.Conn{conn}, len(s.pools)), strategy: (*direct).commitTogether, qualify: true}, nil
+}
+
+func connectGateway(ctx context.Context, s *site, mode events.Mode) (*direct, error) {
+	d, err := connectProxy(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	if _, err = d.conns[0].ExecContext(ctx, "SET transaction_mode = '"+string(mode)+"'"); err != nil {
 		d.close()
 	}
 	return d, err

@@ -24,9 +24,8 @@ const (
 type match struct {
 	*Options
 	workload *Workload
-	// sites has the baselines' under true, and Lockstep's under false.
-	sites   map[bool]*site
-	entries []*entry
+	sites    map[route]*site
+	entries  []*entry
 }
 
 // entry is a contestant with a number of clients.
@@ -37,10 +36,10 @@ type entry struct {
 }
 
 func (m *match) play(ctx context.Context, servers []*mysqld.Server) error {
-	for _, c := range m.workload.contestants(m.Only) {
-		if m.sites[c.baseline] == nil {
-			s, err := openSite(ctx, m.workload, servers, c.baseline, m.Options)
-			if m.sites[c.baseline] = s; err != nil {
+	for _, c := range m.workload.contestants(m.Options) {
+		if m.sites[c.route] == nil {
+			s, err := openSite(ctx, m.workload, servers, c.route, m.Options)
+			if m.sites[c.route] = s; err != nil {
 				return err
 			}
 		}
@@ -104,9 +103,9 @@ func (m *match) bestClients(ctx context.Context, c contestant) (best int, _ erro
 }
 
 func (m *match) run(ctx context.Context, stage string, c contestant, clients int, duration time.Duration) (Sample, error) {
-	sample, err := m.sites[c.baseline].measure(ctx, c, clients, duration)
+	sample, err := m.sites[c.route].measure(ctx, c, clients, duration)
 	if err == nil {
-		fmt.Fprintf(m.Progress, "%-8s  %-10s  %-8s %5d clients %7.0f commits/s  p50 %.2f ms\n",
+		fmt.Fprintf(m.Progress, "%-17s  %-10s  %-8s %5d clients %7.0f commits/s  p50 %.2f ms\n",
 			m.workload.Name, stage, c.name, clients, sample.Rate, sample.P50)
 	}
 	return sample, err
@@ -124,12 +123,21 @@ func (m *match) result() Result {
 	for _, e := range m.entries {
 		row := Row{Contestant: e.name, Clients: e.clients, Runs: e.samples}
 		row.summarize()
-		// One client is compared with one client, and any other number with the rival's best.
-		rival := slices.IndexFunc(m.entries, func(x *entry) bool { return x.name == m.workload.rival() && (x.clients == 1) == (e.clients == 1) })
-		if rival >= 0 && e.name != m.workload.rival() {
-			row.compare(m.entries[rival])
+		if rival := m.rivalOf(e); rival != nil {
+			row.compare(rival)
 		}
 		result.Rows = append(result.Rows, row)
 	}
 	return result
+}
+
+// rivalOf compares equal numbers of clients, but any number above one with a baseline's best.
+func (m *match) rivalOf(e *entry) *entry {
+	for _, other := range m.entries {
+		alike := other.clients == e.clients || other.baseline && other.clients > 1 && e.clients > 1
+		if alike && other.name == m.workload.rival() && other.name != e.name {
+			return other
+		}
+	}
+	return nil
 }

@@ -15,7 +15,7 @@ import (
 // Sample is what one run measured.
 type Sample struct {
 	Commits int `json:"commits"`
-	// Aborts counts the guards that failed, as they were meant to.
+	// Aborts counts the guards that failed, as they were meant to, or the errors after which sysbench tried again.
 	Aborts int     `json:"aborts"`
 	Rate   float64 `json:"commits_per_second"`
 	P50    float64 `json:"p50_ms"`
@@ -23,6 +23,8 @@ type Sample struct {
 	// CPU is this process's, clients included, and ServerCPU that of the MySQL servers.
 	CPU       float64 `json:"cpu_us_per_commit"`
 	ServerCPU float64 `json:"server_cpu_us_per_commit"`
+	// PeakRSS is this process's during the run, for a workload with Memory. It is known on Linux only.
+	PeakRSS uint64 `json:"peak_rss_bytes,omitzero"`
 }
 
 // patience bounds the wait for the last answers of a run.
@@ -38,35 +40,60 @@ type load struct {
 	want   tallies
 }
 
-// measure times from the first request to the last answer, and then verifies the shards.
+// measure makes one run, and then verifies the shards.
 func (s *site) measure(ctx context.Context, c contestant, clients int, duration time.Duration) (_ Sample, err error) {
 	l := &load{site: s}
 	if l.want, err = s.tallies(ctx); err != nil {
 		return Sample{}, err
 	}
-	connected := make([]client, clients)
-	for i := range connected {
-		if connected[i], err = c.connect(ctx, s); err != nil {
-			return Sample{}, err
-		}
-		defer connected[i].close()
-	}
-	serverCPU := s.serverCPU(ctx)
-	began, cpu := time.Now(), cpuTime()
-	err = l.run(ctx, connected, began.Add(duration), c.baseline || s.workload.Gateway)
-	if err == nil && s.workload.Checkout {
-		err = s.awaitMessages(ctx, l.want[0].rows)
+	if s.workload.Sysbench != "" {
+		err = l.meter(ctx, func() error { return l.runSysbench(ctx, clients, duration) })
+	} else {
+		err = l.runClients(ctx, c, clients, duration)
 	}
 	if err != nil {
 		return Sample{}, fmt.Errorf("%s with %d clients: %w", c.name, clients, cmp.Or(ctx.Err(), err))
 	}
-	l.sample.Rate = float64(l.sample.Commits) / time.Since(began).Seconds()
+	return l.sample, s.verify(ctx, l.want)
+}
+
+// meter adds to the sample what a run cost.
+func (l *load) meter(ctx context.Context, run func() error) error {
+	watchMemory := l.site.workload.Memory && resetPeakRSS()
+	serverCPU, cpu := l.site.serverCPU(ctx), cpuTime()
+	if err := run(); err != nil {
+		return err
+	}
 	each := func(all time.Duration) float64 {
 		return float64(all.Microseconds()) / float64(max(1, l.sample.Commits))
 	}
-	l.sample.CPU, l.sample.ServerCPU = each(cpuTime()-cpu), each(s.serverCPU(ctx)-serverCPU)
+	l.sample.CPU, l.sample.ServerCPU = each(cpuTime()-cpu), each(l.site.serverCPU(ctx)-serverCPU)
 	l.sample.P50, l.sample.P99 = l.latencies.quantile(0.5), l.latencies.quantile(0.99)
-	return l.sample, s.verify(ctx, l.want)
+	if watchMemory {
+		l.sample.PeakRSS = peakRSS()
+	}
+	return nil
+}
+
+// runClients times from the first request to the last answer.
+func (l *load) runClients(ctx context.Context, c contestant, clients int, duration time.Duration) (err error) {
+	s := l.site
+	connected := make([]client, clients)
+	for i := range connected {
+		if connected[i], err = c.connect(ctx, s); err != nil {
+			return err
+		}
+		defer connected[i].close()
+	}
+	return l.meter(ctx, func() error {
+		began := time.Now()
+		err := l.run(ctx, connected, began.Add(duration), c.route != viaLockstep || s.workload.Gateway)
+		if err == nil && s.workload.Checkout {
+			err = s.awaitMessages(ctx, l.want[0].rows)
+		}
+		l.sample.Rate = float64(l.sample.Commits) / time.Since(began).Seconds()
+		return err
+	})
 }
 
 func (l *load) run(ctx context.Context, clients []client, end time.Time, mysql bool) error {

@@ -19,18 +19,21 @@ import (
 	"github.com/lockstep/lockstep/testenv/proxy"
 )
 
-// site is a workload's schemas, one on each server, and the way to them: through
-// Lockstep, or directly. The two never share schemas, so that sole_writer is true.
+// site is a workload's schemas, one on each server, and one route to them.
+// Routes never share schemas, so that sole_writer is true.
 type site struct {
 	workload *Workload
 	model    model
 	servers  []*mysqld.Server
 	schema   string
-	// dsns and pools have the workload's delay.
-	dsns    []string
-	pools   []*sql.DB
-	sender  *sender
-	gateway *sql.DB
+	// dsns and pools have the workload's delay, and the route's relay.
+	dsns   []string
+	pools  []*sql.DB
+	sender *sender
+	// entrance is the DSN by which a MySQL client takes the route to the first shard.
+	entrance string
+	// proxy is a pool on the entrance, if that is the gateway or Vitess.
+	proxy *sql.DB
 	// js and orders are for checkouts.
 	js     jetstream.JetStream
 	orders jetstream.Stream
@@ -39,15 +42,16 @@ type site struct {
 }
 
 // openSite gives a site to close, even with an error.
-func openSite(ctx context.Context, w *Workload, servers []*mysqld.Server, baseline bool, opts *Options) (*site, error) {
+func openSite(ctx context.Context, w *Workload, servers []*mysqld.Server, via route, opts *Options) (*site, error) {
 	s := &site{workload: w, model: w.model(), servers: servers[:w.Shards], schema: "bench_" + strings.ToLower(rand.Text())}
-	for _, server := range s.servers {
-		if err := s.reach(server); err != nil {
-			return s, err
-		}
+	if via == viaVitess {
+		return s, s.startVitess(ctx, opts)
+	}
+	if err := s.reachAll(via); err != nil {
+		return s, err
 	}
 	switch {
-	case baseline:
+	case via != viaLockstep:
 		return s, s.startBaseline(ctx, opts.Logger)
 	case w.NATSNodes > 0:
 		return s, s.startApart(ctx, opts.Program)
@@ -55,9 +59,21 @@ func openSite(ctx context.Context, w *Workload, servers []*mysqld.Server, baseli
 	return s, s.startLockstep(ctx, opts.Logger)
 }
 
+// create makes the schemas and their rows, in a cluster that does not run yet.
+func (s *site) create(ctx context.Context, opts testenv.Options) (*testenv.Cluster, error) {
+	cluster, err := testenv.Start(ctx, opts)
+	if err != nil || s.workload.Sysbench == "" {
+		return cluster, err
+	}
+	if err := s.prepareSysbench(ctx); err != nil {
+		return nil, errors.Join(err, cluster.Close())
+	}
+	return cluster, nil
+}
+
 // startBaseline runs nothing of Lockstep but, for checkouts, its NATS server.
 func (s *site) startBaseline(ctx context.Context, logger *slog.Logger) error {
-	cluster, err := testenv.Start(ctx, s.options(logger))
+	cluster, err := s.create(ctx, s.options(logger))
 	if err != nil {
 		return err
 	}
@@ -70,13 +86,30 @@ func (s *site) startBaseline(ctx context.Context, logger *slog.Logger) error {
 	return s.openOrders(ctx, cluster)
 }
 
-func (s *site) reach(server *mysqld.Server) error {
+func (s *site) reachAll(via route) error {
+	for _, server := range s.servers {
+		if err := s.reach(server, via); err != nil {
+			return err
+		}
+	}
+	s.entrance = s.dsns[0]
+	return nil
+}
+
+func (s *site) reach(server *mysqld.Server, via route) error {
 	settings, err := mysql.ParseDSN(server.DSN(s.schema))
 	if err != nil {
 		return err
 	}
 	if settings.Addr, err = s.delayed(settings.Addr); err != nil {
 		return err
+	}
+	if via == viaRelay {
+		hop, err := startRelay(settings.Addr)
+		if err != nil {
+			return err
+		}
+		settings.Addr, s.cleanups = hop.addr(), append(s.cleanups, hop.close)
 	}
 	s.dsns = append(s.dsns, settings.FormatDSN())
 	settings.MultiStatements = true
@@ -131,7 +164,7 @@ func (s *site) options(logger *slog.Logger) testenv.Options {
 }
 
 func (s *site) startLockstep(ctx context.Context, logger *slog.Logger) error {
-	cluster, err := testenv.Start(ctx, s.options(logger))
+	cluster, err := s.create(ctx, s.options(logger))
 	if err != nil {
 		return err
 	}
@@ -139,14 +172,19 @@ func (s *site) startLockstep(ctx context.Context, logger *slog.Logger) error {
 	if err := s.serve(ctx, cluster); err != nil {
 		return err
 	}
-	if s.workload.Gateway {
-		s.gateway, err = s.openPool(cluster.GatewayDSN(shardName(0)))
-		return err
-	}
 	return s.connect(ctx, cluster)
 }
 
+func (s *site) enterProxy(dsn string) (err error) {
+	s.entrance = dsn
+	s.proxy, err = s.openPool(dsn)
+	return err
+}
+
 func (s *site) connect(ctx context.Context, cluster *testenv.Cluster) error {
+	if s.workload.Gateway {
+		return s.enterProxy(cluster.GatewayDSN(shardName(0)))
+	}
 	nc, err := cluster.Connect()
 	if err == nil {
 		s.sender, err = newSender(nc, s.workload.Queued)

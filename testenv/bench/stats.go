@@ -15,9 +15,11 @@ type histogram struct {
 	total  int
 }
 
-func (h *histogram) add(d time.Duration) {
-	h.counts[int(math.Log(float64(max(d, 1)))*bucketsPerE)]++
-	h.total++
+func (h *histogram) add(d time.Duration) { h.addMany(d, 1) }
+
+func (h *histogram) addMany(d time.Duration, count int) {
+	h.counts[int(math.Log(float64(max(d, 1)))*bucketsPerE)] += count
+	h.total += count
 }
 
 // quantile is in milliseconds.

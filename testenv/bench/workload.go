@@ -34,6 +34,12 @@ type Workload struct {
 	Checkout bool `json:"checkout,omitzero"`
 	// Read replaces it with a read.
 	Read Read `json:"read,omitzero"`
+	// Bulk replaces it with Statements inserts of ValueBytes each, on two shards.
+	Bulk bool `json:"bulk,omitzero"`
+	// Sysbench replaces it with this script of the sysbench program, on one shard.
+	Sysbench string `json:"sysbench,omitzero"`
+	// Memory takes the peak memory of each run.
+	Memory bool `json:"memory,omitzero"`
 	// OneShard keeps both sides of a transfer on one shard.
 	OneShard bool `json:"one_shard,omitzero"`
 	// Deadlock makes each transfer deadlock with another, which is the victim.
@@ -78,8 +84,31 @@ var workloads = []Workload{
 	{Name: "oneshard", Clients: []int{1, 64}, Gateway: true, OneShard: true},
 	{Name: "read", Clients: []int{1, 64}, Gateway: true, Read: ReadPoint},
 	{Name: "snapshot", Clients: []int{1, 64}, Gateway: true, Read: ReadSnapshot},
-	{Name: "scan", Clients: []int{1}, Gateway: true, Read: ReadAll, Accounts: 1_000_000},
+	{Name: "scan", Clients: []int{1}, Gateway: true, Read: ReadAll, Accounts: 1_000_000, Memory: true},
 	{Name: "deadlock", Clients: []int{1}, Gateway: true, Deadlock: true},
+	{Name: "transfer", Clients: []int{64}, Gateway: true},
+	{Name: "transfer-shared", Clients: []int{64}, Gateway: true, OtherWriters: true},
+	{Name: "transfer-hot", Clients: []int{64}, Gateway: true, Accounts: 10},
+	{Name: "transfer-single", Clients: []int{1}, Gateway: true},
+	{Name: "transfer-apart", Clients: []int{1, 64}, Gateway: true, NATSNodes: 1},
+	{Name: "read-apart", Clients: []int{1, 64}, Gateway: true, Read: ReadPoint, NATSNodes: 1},
+	bulkWorkload("bulk", false),
+	bulkWorkload("bulk-shared", true),
+	sysbenchWorkload("oltp_point_select"),
+	sysbenchWorkload("oltp_read_only"),
+	sysbenchWorkload("oltp_read_write"),
+	sysbenchWorkload(sysbenchInsert),
+}
+
+func bulkWorkload(name string, otherWriters bool) Workload {
+	return Workload{
+		Name: name, Clients: []int{1}, Gateway: true, OtherWriters: otherWriters,
+		Bulk: true, Statements: 1000, ValueBytes: 100_000, Memory: true,
+	}
+}
+
+func sysbenchWorkload(script string) Workload {
+	return Workload{Name: script, Clients: []int{16}, Gateway: true, OtherWriters: true, Sysbench: script}
 }
 
 // Names lists the workloads.
@@ -90,16 +119,18 @@ func Names() (names []string) {
 	return names
 }
 
-// Find gives the workloads with these names; "all" stands for every one.
+// Find gives the workloads with these names. "all" stands for every one, and "sysbench" for those that it runs.
 func Find(names ...string) (found []Workload, err error) {
 	for _, name := range names {
 		switch i := slices.Index(Names(), name); {
 		case name == "all":
 			found = append(found, workloads...)
+		case name == "sysbench":
+			found = append(found, slices.DeleteFunc(slices.Clone(workloads), func(w Workload) bool { return w.Sysbench == "" })...)
 		case i >= 0:
 			found = append(found, workloads[i])
 		default:
-			return nil, fmt.Errorf("there is no workload %q: choose from all, %s", name, strings.Join(Names(), ", "))
+			return nil, fmt.Errorf("there is no workload %q: choose from all, sysbench, %s", name, strings.Join(Names(), ", "))
 		}
 	}
 	return found, nil
@@ -115,7 +146,7 @@ const (
 
 func (w Workload) withDefaults() Workload {
 	w.Shards, w.Accounts, w.Statements = cmp.Or(w.Shards, 2), cmp.Or(w.Accounts, 100_000), cmp.Or(w.Statements, 2)
-	w.Ledger = w.Ledger || w.ValueBytes > 0
+	w.Ledger = w.Ledger || w.ValueBytes > 0 && !w.Bulk
 	return w
 }
 
@@ -133,8 +164,8 @@ func (w *Workload) validate() error {
 	if w.Gateway && w.Queued {
 		err = errors.Join(err, errors.New("only intents can be queued"))
 	}
-	if w.NATSNodes > 0 && (w.Delay > 0 || w.Gateway) {
-		err = errors.Join(err, errors.New("separate roles take neither a delay nor the gateway"))
+	if w.NATSNodes > 0 && w.Delay > 0 {
+		err = errors.Join(err, errors.New("separate roles take no delay"))
 	}
 	if w.Deadlock && w.Statements < 2 {
 		err = errors.Join(err, errors.New("a deadlock takes 2 statements"))
@@ -157,7 +188,10 @@ func within[T cmp.Ordered](what string, value, least, most T) error {
 
 // rival is the contestant that the others are compared with.
 func (w *Workload) rival() string {
-	if w.OneShard || w.Read != "" {
+	switch {
+	case w.Sysbench != "":
+		return Direct
+	case w.OneShard || w.Read != "" || w.Bulk:
 		return Plain
 	}
 	return XA
@@ -165,6 +199,10 @@ func (w *Workload) rival() string {
 
 func (w *Workload) model() model {
 	switch {
+	case w.Sysbench != "":
+		return sysbenchTables{}
+	case w.Bulk:
+		return &bulk{inserts: w.Statements, text: strings.Repeat("m", w.ValueBytes)}
 	case w.NewOrder:
 		return &newOrders{shards: w.Shards}
 	case w.Checkout:
