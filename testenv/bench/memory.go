@@ -2,6 +2,7 @@ package bench
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/prometheus/procfs"
@@ -18,9 +19,13 @@ func peakRSS() uint64 {
 	return status.VmHWM
 }
 
+// watchesMemory leaves out the other routes, whose figure would be what Lockstep still holds.
+func (s *site) watchesMemory() bool { return s.workload.Memory && s.route == viaLockstep }
+
 // resetPeakRSS gives back what earlier runs left, and starts peakRSS afresh.
 func resetPeakRSS() (ok bool) {
 	const resetHighWaterMark = "5"
+	runtime.GC() // a sync.Pool is emptied only by the second collection
 	debug.FreeOSMemory()
 	return os.WriteFile("/proc/self/clear_refs", []byte(resetHighWaterMark), 0) == nil
 }

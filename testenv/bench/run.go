@@ -23,7 +23,7 @@ type Sample struct {
 	// CPU is this process's, clients included, and ServerCPU that of the MySQL servers.
 	CPU       float64 `json:"cpu_us_per_commit"`
 	ServerCPU float64 `json:"server_cpu_us_per_commit"`
-	// PeakRSS is this process's during the run, for a workload with Memory. It is known on Linux only.
+	// PeakRSS is this process's during a run of Lockstep, for a workload with Memory. It is known on Linux only.
 	PeakRSS uint64 `json:"peak_rss_bytes,omitzero"`
 }
 
@@ -59,7 +59,7 @@ func (s *site) measure(ctx context.Context, c contestant, clients int, duration 
 
 // meter adds to the sample what a run cost.
 func (l *load) meter(ctx context.Context, run func() error) error {
-	watchMemory := l.site.workload.Memory && resetPeakRSS()
+	watchMemory := l.site.watchesMemory() && resetPeakRSS()
 	serverCPU, cpu := l.site.serverCPU(ctx), cpuTime()
 	if err := run(); err != nil {
 		return err

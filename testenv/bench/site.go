@@ -24,6 +24,7 @@ import (
 type site struct {
 	workload *Workload
 	model    model
+	route    route
 	servers  []*mysqld.Server
 	schema   string
 	// dsns and pools have the workload's delay, and the route's relay.
@@ -43,11 +44,11 @@ type site struct {
 
 // openSite gives a site to close, even with an error.
 func openSite(ctx context.Context, w *Workload, servers []*mysqld.Server, via route, opts *Options) (*site, error) {
-	s := &site{workload: w, model: w.model(), servers: servers[:w.Shards], schema: "bench_" + strings.ToLower(rand.Text())}
+	s := &site{workload: w, model: w.model(), route: via, servers: servers[:w.Shards], schema: "bench_" + strings.ToLower(rand.Text())}
 	if via == viaVitess {
 		return s, s.startVitess(ctx, opts)
 	}
-	if err := s.reachAll(via); err != nil {
+	if err := s.reachAll(); err != nil {
 		return s, err
 	}
 	switch {
@@ -86,9 +87,9 @@ func (s *site) startBaseline(ctx context.Context, logger *slog.Logger) error {
 	return s.openOrders(ctx, cluster)
 }
 
-func (s *site) reachAll(via route) error {
+func (s *site) reachAll() error {
 	for _, server := range s.servers {
-		if err := s.reach(server, via); err != nil {
+		if err := s.reach(server); err != nil {
 			return err
 		}
 	}
@@ -96,7 +97,7 @@ func (s *site) reachAll(via route) error {
 	return nil
 }
 
-func (s *site) reach(server *mysqld.Server, via route) error {
+func (s *site) reach(server *mysqld.Server) error {
 	settings, err := mysql.ParseDSN(server.DSN(s.schema))
 	if err != nil {
 		return err
@@ -104,7 +105,7 @@ func (s *site) reach(server *mysqld.Server, via route) error {
 	if settings.Addr, err = s.delayed(settings.Addr); err != nil {
 		return err
 	}
-	if via == viaRelay {
+	if s.route == viaRelay {
 		hop, err := startRelay(settings.Addr)
 		if err != nil {
 			return err

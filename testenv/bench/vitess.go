@@ -18,7 +18,7 @@ func (s *site) startVitess(ctx context.Context, opts *Options) error {
 		return err
 	}
 	s.servers, s.cleanups = cluster.Servers, append(s.cleanups, cluster.Close)
-	if err := s.reachAll(viaVitess); err != nil {
+	if err := s.reachAll(); err != nil {
 		return err
 	}
 	if err := s.startBaseline(ctx, opts.Logger); err != nil {

@@ -38,7 +38,7 @@ type Workload struct {
 	Bulk bool `json:"bulk,omitzero"`
 	// Sysbench replaces it with this script of the sysbench program, on one shard.
 	Sysbench string `json:"sysbench,omitzero"`
-	// Memory takes the peak memory of each run.
+	// Memory takes the peak memory of each of Lockstep's runs.
 	Memory bool `json:"memory,omitzero"`
 	// OneShard keeps both sides of a transfer on one shard.
 	OneShard bool `json:"one_shard,omitzero"`
