@@ -31,14 +31,18 @@ func (sysbenchTables) script() string     { return "" }
 func (sysbenchTables) tallyQuery() string { return "SELECT 0, COUNT(*) FROM sbtest1" }
 func (sysbenchTables) fill(*transaction)  {}
 
-// prepareSysbench fills each shard directly.
+// prepareSysbench fills the first shard directly. The others get an empty table.
 func (s *site) prepareSysbench(ctx context.Context) error {
 	for i, dsn := range s.dsns {
 		// This login fills the server's password cache, without which MariaDB's client library may need TLS.
 		if err := s.pools[i].PingContext(ctx); err != nil {
 			return err
 		}
-		if _, err := sysbench(ctx, s.workload.Sysbench, dsn, "prepare"); err != nil {
+		args := []string{"prepare"}
+		if i > 0 {
+			args = []string{"--table-size=0", "prepare"}
+		}
+		if _, err := sysbench(ctx, s.workload.Sysbench, dsn, args...); err != nil {
 			return err
 		}
 	}

@@ -59,7 +59,7 @@ func Start(ctx context.Context, keyspaces []string, progress io.Writer) (*Cluste
 	return c, nil
 }
 
-// startMySQL gives TWOPC the socket and the semi-sync that it asks for, with no replica to wait for.
+// startMySQL gives TWOPC the socket and the semi-sync plugins that it asks for, with no replica to wait for.
 func (c *Cluster) startMySQL(ctx context.Context, progress io.Writer) error {
 	if err := handOver(c.dir); err != nil {
 		return err
