@@ -54,6 +54,9 @@ func (s *site) measure(ctx context.Context, c contestant, clients int, duration 
 	if err != nil {
 		return Sample{}, fmt.Errorf("%s with %d clients: %w", c.name, clients, cmp.Or(ctx.Err(), err))
 	}
+	if s.workload.Bulk {
+		return l.sample, s.verifyOnceApplied(ctx, l.want)
+	}
 	return l.sample, s.verify(ctx, l.want)
 }
 
