@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [browser, disks, record]
+  build-tags: [browser, disks, record, tools]
 
 linters:
   default: standard

@@ -1,0 +1,12 @@
+const { env } = process;
+
+export default {
+  dialect: "mysql",
+  dbCredentials: {
+    host: env.MYSQL_HOST,
+    port: Number(env.MYSQL_TCP_PORT),
+    user: env.MYSQL_USER,
+    password: env.MYSQL_PWD,
+    database: env.MYSQL_DATABASE,
+  },
+};

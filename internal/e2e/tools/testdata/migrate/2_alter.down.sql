@@ -1,0 +1,2 @@
+DROP TABLE entry;
+ALTER TABLE account DROP note;
