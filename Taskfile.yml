@@ -12,6 +12,11 @@ tasks:
       - for: ["8.0", "8.4", "9", mariadb]
         cmd: LOCKSTEP_MYSQLD= LOCKSTEP_MYSQL_VERSION={{.ITEM}} go test -count=1 ./... {{.CLI_ARGS}}
 
+  test:tools:
+    desc: Run unmodified frameworks, migration tools and dump programs through the gateway, installing each on first use
+    cmds:
+      - go test -tags tools -timeout 30m ./internal/e2e/tools {{.CLI_ARGS}}
+
   test:console:
     desc: Test the console in headless Chromium; add `-- -artifacts` to keep its screenshots
     cmds:
