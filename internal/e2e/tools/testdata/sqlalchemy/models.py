@@ -4,7 +4,7 @@ from sqlalchemy import URL, ForeignKey, String, create_engine
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 engine = create_engine(URL.create(
-    "mysql",
+    "mysql+" + environ["DRIVER"],
     host=environ["MYSQL_HOST"],
     port=int(environ["MYSQL_TCP_PORT"]),
     username=environ["MYSQL_USER"],
