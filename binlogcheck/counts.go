@@ -8,6 +8,7 @@ import (
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
 	"github.com/lockstep/lockstep/internal/spill"
+	"github.com/lockstep/lockstep/internal/sqltext"
 )
 
 // counts is what a vote says of the rows that a group changed on a shard.
@@ -59,12 +60,21 @@ func (c *counts) addSteps(redo string) error {
 		if err != nil {
 			return err
 		}
-		switch statement, err := admit.ParseInteractive(step.SQL); {
-		case err != nil:
+		sql := step.SQL
+		if step.Protocol != events.ViaLiterals {
+			sql = sqltext.Shape(sql, step.Dialect)
+		}
+		switch statement, err := admit.ParseInteractive(sql); {
+		case err != nil || step.Partial:
 			c.traits |= unparsed
 		case statement.Verb == admit.Update:
 			c.updated += step.Affected
 			c.addParsed(statement, step.Matched)
+		case statement.Verb == admit.Insert && len(statement.Write.Sets) > 0 && step.FoundRows:
+			// It counts 1 for a row that it leaves as it was, just as REPLACE does.
+			like := *statement
+			like.Verb = admit.Replace
+			c.addParsed(&like, step.Affected)
 		default:
 			c.addParsed(statement, step.Affected)
 		}

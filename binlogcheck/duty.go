@@ -104,7 +104,7 @@ func (s *shard) checkCounts(ctx context.Context, c *commit, round events.Round, 
 // excuse notes a limit if the schema or the statements can explain a misfit.
 func (s *shard) excuse(ctx context.Context, voted *counts, f fit) bool {
 	if voted.traits&unparsed != 0 {
-		s.limit("the log has statements that this release cannot parse, whose counts were not checked")
+		s.limit("the log has statements whose counts were not checked: CALL, LOAD DATA, writes beside temporary tables, or SQL that this release cannot parse")
 		return true
 	}
 	for _, v := range voted.tables {

@@ -1,11 +1,14 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/relay"
 )
 
 // Codes that MySQL clients know.
@@ -18,19 +21,53 @@ const (
 // Commit ends the transaction. With a failure whose Errno is not ErrnoUnknown,
 // it had no effect. The warning is for SHOW WARNINGS.
 func (t *Transaction) Commit(ctx context.Context) (failure, warning *events.Condition) {
+	if t.access.Snapshot && t.ctx.Err() == nil {
+		failure = t.leaveViews(ctx)
+	}
 	switch {
+	case failure != nil:
 	case t.ctx.Err() != nil:
 		failure = events.Retry(context.Cause(t.ctx).Error())
 	case t.logged():
 		failure, warning = t.commitLogged(ctx)
-	case len(t.links) == 1 && t.isolation != events.SnapshotRead:
-		failure = t.Do(ctx, t.links[0].shard, events.Call{Kind: events.CallCommit}, nil).Error
+	case len(t.links) == 1:
+		failure = t.commitOn(ctx, t.links[0])
 	}
 	failure = t.end(failure)
 	if failure != nil && failure.Errno == events.ErrnoUnknown {
 		warning = t.Unsettled("may or may not have committed")
 	}
 	return failure, warning
+}
+
+func (t *Transaction) commitOn(ctx context.Context, l *link) *events.Condition {
+	return t.Do(ctx, l.shard, &events.Call{Kind: events.CallCommit}, relay.Discard{}).Error
+}
+
+// leaveViews lets go of the shards whose part in a transaction with a snapshot needs no commit.
+func (t *Transaction) leaveViews(ctx context.Context) *events.Condition {
+	wrote := !t.access.ReadOnly && slices.ContainsFunc(t.links, func(l *link) bool { return l.wrote })
+	var failure *events.Condition
+	t.links = slices.DeleteFunc(t.links, func(l *link) bool {
+		if wrote && l.used {
+			return false
+		}
+		if l.wrote { // only temporary tables
+			done, _ := l.call(ctx, &events.Call{Kind: events.CallCommit, Access: t.access}, relay.Discard{})
+			failure = cmp.Or(failure, done.Error)
+		}
+		l.leave()
+		return true
+	})
+	return failure
+}
+
+// leave ends a link that has no lock that anyone could be waiting for.
+func (l *link) leave() {
+	l.end()
+	if l.local == nil {
+		l.desk.removeLink(l.token)
+	}
 }
 
 // Unsettled is the warning that tells a client which id to ask about.
@@ -44,7 +81,7 @@ func (t *Transaction) inDoubt(why string) *events.Condition {
 
 func (t *Transaction) commitLogged(ctx context.Context) (failure, warning *events.Condition) {
 	request, give := t.request(), (*protocol.Machine).Commit
-	if len(t.links) == 0 || t.isolation == events.SnapshotRead {
+	if len(t.links) == 0 {
 		request.Shards, request.OnePhase, give = nil, false, (*protocol.Machine).Submit
 	}
 	answer, answered := t.c.request(ctx, request, give)
@@ -62,7 +99,7 @@ func (t *Transaction) commitLogged(ctx context.Context) (failure, warning *event
 		warning = t.Unsettled("is committed, but a shard has yet to apply it")
 	}
 	for _, l := range t.links {
-		l.ended = t.isolation != events.SnapshotRead
+		l.ended = true
 	}
 	return nil, warning
 }
@@ -106,16 +143,19 @@ func (t *Transaction) end(failure *events.Condition) *events.Condition {
 	t.ended = true
 	t.cancel(nil)
 	t.c.desk.with(func() { delete(t.c.desk.open, t.key) })
-	waits := make([]func(context.Context), len(t.links))
-	for i, l := range t.links {
-		waits[i] = l.end()
+	var waits []func(context.Context)
+	for _, l := range t.links {
+		if l.ended || !l.used || t.access.ReadOnly {
+			l.leave()
+		} else {
+			waits = append(waits, l.end())
+		}
+	}
+	if len(waits) == 0 && !t.named {
+		return failure
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), endTime)
 	defer cancel()
-	// A view holds no lock that anyone could be waiting for.
-	if t.isolation == events.SnapshotRead && !t.named {
-		cancel()
-	}
 	for _, wait := range waits {
 		wait(ctx)
 	}

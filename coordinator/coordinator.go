@@ -20,6 +20,7 @@ import (
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/config"
 	"github.com/lockstep/lockstep/internal/metrics"
+	"github.com/lockstep/lockstep/internal/relay"
 )
 
 // drainTime is how long a coordinator that is stopping works on what it has.
@@ -34,6 +35,7 @@ type Coordinator struct {
 	conn     *nats.Conn
 	log      *eventlog.Log
 	appender *eventlog.Appender
+	owners   *relay.Owners
 	logger   *slog.Logger
 	metrics  *metrics.Coordinator
 	archive  *archive
@@ -54,10 +56,11 @@ type Coordinator struct {
 	open    bool
 }
 
-// New makes a coordinator that reads the feed, which must not be running yet.
-func New(cfg *config.Config, conn *nats.Conn, feed *eventlog.Feed, logger *slog.Logger, registry *metrics.Registry) *Coordinator {
+// New makes a coordinator that reads the feed, which must not be running yet. It calls
+// the owners that are in its process, and reaches the others through NATS.
+func New(cfg *config.Config, conn *nats.Conn, feed *eventlog.Feed, owners *relay.Owners, logger *slog.Logger, registry *metrics.Registry) *Coordinator {
 	c := &Coordinator{
-		config: cfg, conn: conn, log: feed.Log, appender: feed.Log.NewAppender(logger), logger: logger,
+		config: cfg, conn: conn, log: feed.Log, owners: owners, appender: feed.Log.NewAppender(logger), logger: logger,
 		archive: &archive{log: feed.Log}, desk: newDesk(conn), errands: semaphore.NewWeighted(maxErrands),
 	}
 	c.space.extent.Limit = math.MaxUint64
@@ -104,7 +107,7 @@ func (c *Coordinator) step(input func(now time.Time)) {
 			c.metrics.Deadlocks.Inc()
 		}
 	}
-	c.desk.each(effects.Viewing, func(t *Transaction) { t.viewing <- c.machine.State().Shards() })
+	c.desk.each(effects.Viewing, func(t *Transaction) { close(t.viewing) })
 }
 
 // ask reads from the machine.

@@ -25,16 +25,18 @@ type desk struct {
 	// inbox starts the subjects on which shards answer.
 	inbox string
 
-	mu      sync.Mutex
-	last    uint64
-	open    map[events.Key]*Transaction
+	mu   sync.Mutex
+	last uint64
+	open map[events.Key]*Transaction
+	// pinned has the clients for which a shard keeps state.
+	pinned  map[events.Key]bool
 	links   map[uint64]chan<- *events.Answer
 	callers map[uint64]chan<- protocol.Answer
 }
 
 func newDesk(conn *nats.Conn) *desk {
 	return &desk{
-		inbox: conn.NewInbox() + ".", open: map[events.Key]*Transaction{},
+		inbox: conn.NewInbox() + ".", open: map[events.Key]*Transaction{}, pinned: map[events.Key]bool{},
 		links: map[uint64]chan<- *events.Answer{}, callers: map[uint64]chan<- protocol.Answer{},
 	}
 }
@@ -92,10 +94,19 @@ func (d *desk) each(keys []events.Key, do func(*Transaction)) {
 	}
 }
 
+// Vouch says whether shards are to go on keeping a client's state.
+func (c *Coordinator) Vouch(client events.Key, alive bool) {
+	c.desk.with(func() {
+		if c.desk.pinned[client] = true; !alive {
+			delete(c.desk.pinned, client)
+		}
+	})
+}
+
 func (c *Coordinator) renewLeases() {
 	c.every(events.LeaseInterval, func() {
 		var keys []events.Key
-		c.desk.with(func() { keys = slices.Collect(maps.Keys(c.desk.open)) })
+		c.desk.with(func() { keys = slices.AppendSeq(slices.Collect(maps.Keys(c.desk.open)), maps.Keys(c.desk.pinned)) })
 		for some := range slices.Chunk(keys, leaseKeys) {
 			c.publish(c.log.Name.Leases(), events.Encode(&events.Lease{Keys: some}))
 		}

@@ -2,7 +2,6 @@ package coordinator
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"strconv"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/relay"
 )
 
 const (
@@ -20,12 +20,6 @@ const (
 	endTime   = time.Second
 )
 
-// Sink takes a result as MySQL packets, each of which lasts only for the call.
-type Sink interface {
-	Columns(definitions [][]byte) error
-	Row(packet []byte) error
-}
-
 // link carries one transaction's calls to one owner of a shard.
 type link struct {
 	*Coordinator
@@ -33,12 +27,15 @@ type link struct {
 	shard string
 	epoch events.Position
 
+	// local is set if the owner is in this process. Else frames carry the calls.
+	local   relay.Owner
 	token   uint64
 	answers chan *events.Answer
 	seq     int
 	// ended says that the shard is known to hold nothing of the transaction.
 	ended bool
-	wrote bool
+	// used says that a statement has gone there, and wrote that one needs a commit.
+	used, wrote bool
 	// commits says that the call under way may commit.
 	commits bool
 }
@@ -67,31 +64,77 @@ func (c *Coordinator) needsOperator(shard string) *events.Error {
 }
 
 func (c *Coordinator) newLink(key events.Key, shard string, epoch events.Position) *link {
-	l := &link{Coordinator: c, key: key, shard: shard, epoch: epoch, answers: make(chan *events.Answer, 4), seq: -1}
+	l := &link{Coordinator: c, key: key, shard: shard, epoch: epoch, seq: -1}
+	if owner := c.owners.Of(shard); owner != nil && owner.Epoch() == epoch {
+		l.local = owner
+		return l
+	}
+	l.answers = make(chan *events.Answer, 4)
 	l.token = c.desk.addLink(l.answers)
 	return l
 }
 
 // call gives an error if the transaction's fate on the shard is not known.
-func (l *link) call(ctx context.Context, call *events.Call, sink Sink) (*events.Done, error) {
-	request := string(events.Encode(call))
-	for ; len(request) > events.MaxFrameBytes; request = request[events.MaxFrameBytes:] {
-		if _, err := l.exchange(ctx, events.OpPart, request[:events.MaxFrameBytes]); err != nil {
+func (l *link) call(ctx context.Context, call *events.Call, client relay.Client) (done events.Done, err error) {
+	if l.local == nil {
+		done, err = l.callByFrames(ctx, call, client)
+	} else {
+		done = l.local.Call(ctx, l.key, call, client)
+		if done.Ended && done.Error != nil && done.Error.Errno == events.ErrnoRetry && ctx.Err() != nil {
+			done.Error = events.Retry(context.Cause(ctx).Error()) // the shard knows only that it was stopped
+		}
+	}
+	if err == nil {
+		l.ended, l.wrote = done.Ended, done.Wrote
+	}
+	return done, err
+}
+
+func (l *link) callByFrames(ctx context.Context, call *events.Call, client relay.Client) (events.Done, error) {
+	var result []byte
+	op, request := events.OpCall, string(events.Encode(call))
+	for {
+		answer, err := l.sendWhole(ctx, op, request)
+		if err != nil {
+			return events.Done{}, err
+		}
+		result = append(result, answer.Data...)
+		rest, err := relay.Deliver(result, client)
+		if err != nil {
+			return events.Done{}, err
+		}
+		if len(rest) < len(result) {
+			result = result[:copy(result, rest)]
+		}
+		if answer.Done != nil {
+			return *answer.Done, nil
+		}
+		if request, err = wanted(answer, client); err != nil {
+			return events.Done{}, err
+		}
+		op = events.OpPull
+	}
+}
+
+// wanted gives what an answer asks of the client.
+func wanted(answer *events.Answer, client relay.Client) (string, error) {
+	switch {
+	case answer.Variable != "":
+		return client.Variable(answer.Variable[1:])
+	case answer.Upload:
+		piece, err := client.Upload()
+		return string(piece), err
+	}
+	return "", nil
+}
+
+func (l *link) sendWhole(ctx context.Context, op events.Op, data string) (*events.Answer, error) {
+	for ; len(data) > events.MaxFrameBytes; data = data[events.MaxFrameBytes:] {
+		if _, err := l.exchange(ctx, events.OpPart, data[:events.MaxFrameBytes]); err != nil {
 			return nil, err
 		}
 	}
-	result := resultReader{sink: sink}
-	answer, err := l.exchange(ctx, events.OpCall, request)
-	for ; err == nil; answer, err = l.exchange(ctx, events.OpPull, "") {
-		if err := result.read(answer); err != nil {
-			return nil, err
-		}
-		if done := answer.Done; done != nil {
-			l.ended, l.wrote = done.Ended, done.Wrote
-			return done, nil
-		}
-	}
-	return nil, err
+	return l.exchange(ctx, op, data)
 }
 
 // errForgotten means that the shard did not act on a frame.
@@ -168,6 +211,9 @@ func (l *link) send(op events.Op, data string) error {
 // end asks the shard to roll back, and gives a wait for that. If the request
 // is lost, the transaction's lease runs out.
 func (l *link) end() (wait func(context.Context)) {
+	if l.local != nil {
+		return l.endLocal()
+	}
 	l.seq++
 	asked := !l.ended && l.send(events.OpEnd, "") == nil
 	return func(ctx context.Context) {
@@ -183,38 +229,15 @@ func (l *link) end() (wait func(context.Context)) {
 	}
 }
 
-// resultReader cuts the pieces of a result into packets.
-type resultReader struct {
-	sink    Sink
-	rest    []byte
-	columns [][]byte
-}
-
-func (r *resultReader) read(answer *events.Answer) error {
-	r.rest = append(r.rest, answer.Data...)
-	data := r.rest
-	for {
-		size, n := binary.Uvarint(data)
-		if n <= 0 || uint64(len(data)-n) < size {
-			break
+func (l *link) endLocal() (wait func(context.Context)) {
+	if l.ended {
+		return func(context.Context) {}
+	}
+	ended := l.local.End(l.key)
+	return func(ctx context.Context) {
+		select {
+		case <-ended:
+		case <-ctx.Done():
 		}
-		if err := r.take(data[n:n+int(size)], answer.Columns); err != nil {
-			return err
-		}
-		data = data[n+int(size):]
 	}
-	if len(data) < len(r.rest) {
-		r.rest = r.rest[:copy(r.rest, data)]
-	}
-	return nil
-}
-
-func (r *resultReader) take(packet []byte, columns int) error {
-	if len(r.columns) == columns {
-		return r.sink.Row(packet)
-	}
-	if r.columns = append(r.columns, append([]byte(nil), packet...)); len(r.columns) < columns {
-		return nil
-	}
-	return r.sink.Columns(r.columns)
 }

@@ -21,8 +21,17 @@ type Record struct {
 
 // Serves reports whether a shard has an owner that is up.
 func (c *Coordinator) Serves(shard string) bool {
+	if c.owners.Of(shard) != nil {
+		return true
+	}
 	_, why := c.owner(shard)
 	return why == nil
+}
+
+// Epoch gives that of a shard's latest owner.
+func (c *Coordinator) Epoch(shard string) events.Position {
+	epoch, _ := c.owner(shard)
+	return epoch
 }
 
 // RecordOf gives the record of an id, whether its transaction has finished or not.

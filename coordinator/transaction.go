@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/relay"
 )
 
 // Transaction is an interactive transaction. It serves one goroutine at a time.
@@ -22,32 +24,62 @@ type Transaction struct {
 	// OnePhase asks for that way of committing, if the transaction is logged.
 	OnePhase bool
 
-	key       events.Key
-	began     time.Time
-	isolation events.Isolation
+	key    events.Key
+	began  time.Time
+	access events.Access
 	// ctx ends with the transaction, or when it must.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// viewing gets each shard's epoch when the transaction's Snapshot is logged.
-	viewing chan []events.ShardState
+	// viewing is closed when the transaction's Snapshot is logged.
+	viewing chan struct{}
 
 	links     []*link // by shard
 	savepoint int
 	id        string
 	// named says that the user knows the id.
 	named bool
-	// unloggable, if set, says why the transaction can commit only directly.
-	unloggable string
-	ended      bool
+	// unloggable, if set, says why the transaction can commit only directly, and on which shard.
+	unloggable, onlyOn string
+	ended              bool
 }
 
 // Begin starts a transaction. It takes nothing on a shard until a call goes there.
-func (c *Coordinator) Begin(isolation events.Isolation) *Transaction {
-	t := &Transaction{c: c, began: time.Now(), isolation: isolation}
+func (c *Coordinator) Begin(access events.Access) *Transaction {
+	t := &Transaction{c: c, began: time.Now(), access: access}
 	rand.Read(t.key[:])
 	t.ctx, t.cancel = context.WithCancelCause(context.Background())
 	c.desk.with(func() { c.desk.open[t.key] = t })
 	return t
+}
+
+// Once makes a call that is a transaction of its own. The warning is for SHOW WARNINGS.
+func (c *Coordinator) Once(ctx context.Context, shard string, call *events.Call, client relay.Client) (_ events.Done, warning *events.Condition) {
+	call.Final = true
+	if owner := c.owners.Of(shard); owner != nil {
+		if done, ran := owner.Read(ctx, call, client); ran {
+			return done, nil
+		}
+	}
+	t := c.Begin(call.Access)
+	done := t.Do(ctx, shard, call, client)
+	t.Rollback("the call failed")
+	if done.Ended && done.Error != nil && done.Error.Errno == events.ErrnoUnknown {
+		warning = t.Unsettled("may or may not have committed")
+	}
+	return done, warning
+}
+
+// Reaches reports whether a shard has something of the transaction.
+func (t *Transaction) Reaches(shard string) bool {
+	return slices.ContainsFunc(t.links, func(l *link) bool { return l.shard == shard })
+}
+
+// Awaited reports whether anything waits for the transaction, or has ended it.
+func (t *Transaction) Awaited(ctx context.Context) bool {
+	return slices.ContainsFunc(t.links, func(l *link) bool {
+		done := t.Do(ctx, l.shard, &events.Call{Kind: events.CallAwaited}, relay.Discard{})
+		return done.Awaited || done.Ended
+	})
 }
 
 // Shards lists the shards that the transaction has touched, sorted.
@@ -97,22 +129,25 @@ func (t *Transaction) Savepoint() int {
 func (t *Transaction) RollbackTo(ctx context.Context, savepoint int) *events.Condition {
 	t.unloggable = ""
 	for _, l := range t.links {
-		if done := t.Do(ctx, l.shard, events.Call{Kind: events.CallRollbackTo, Savepoint: savepoint}, nil); done.Error != nil {
+		if !l.used {
+			continue
+		}
+		call := &events.Call{Kind: events.CallRollbackTo, Savepoint: savepoint}
+		if done := t.Do(ctx, l.shard, call, relay.Discard{}); done.Error != nil {
 			return done.Error
 		}
 	}
 	return nil
 }
 
-// Do makes a call on a shard, filling in what describes the transaction. A call
-// that is Final, or that stands outside transactions, must be the only one. If
-// ctx ends or sink fails, the transaction is rolled back.
-func (t *Transaction) Do(ctx context.Context, shard string, call events.Call, sink Sink) events.Done {
-	if t.unloggable != "" && t.links[0].shard != shard {
-		return events.Done{Error: t.refuseUnloggable("go on to a second shard"), LastInsertID: call.LastInsertID}
+// Do makes a call on a shard, filling in what describes the transaction. If ctx
+// ends or the client fails, the transaction is rolled back.
+func (t *Transaction) Do(ctx context.Context, shard string, call *events.Call, client relay.Client) events.Done {
+	if t.unloggable != "" && t.onlyOn != shard && call.Kind == events.CallStatement {
+		return events.Done{Error: t.refuseUnloggable("go on to a second shard")}
 	}
 	defer context.AfterFunc(ctx, func() { t.cancel(context.Cause(ctx)) })()
-	done, err := t.call(shard, &call, sink)
+	done, err := t.call(shard, call, client)
 	var failed *events.Error
 	if err != nil && !t.mayHaveLocksOn(shard) {
 		failed = t.c.needsOperator(shard)
@@ -121,13 +156,10 @@ func (t *Transaction) Do(ctx context.Context, shard string, call events.Call, si
 	case err == nil:
 	case failed != nil:
 		done = events.Done{Error: events.Refuse(failed.Message)}
-	case t.commits(&call) && !errors.Is(err, errForgotten) && !errors.Is(err, errVictim) && len(t.links) > 0:
+	case t.commits(call) && !errors.Is(err, errForgotten) && !errors.Is(err, errVictim) && len(t.links) > 0:
 		done = events.Done{Ended: true, Error: events.InDoubt(err.Error())}
 	default:
 		done = events.Done{Ended: true, Error: events.Retry(err.Error())}
-	}
-	if done.Error != nil {
-		done.LastInsertID = call.LastInsertID
 	}
 	// A trigger may signal the same number, which leaves the transaction open.
 	if done.Ended && done.Error != nil && done.Error.Errno == events.ErrnoUnknown {
@@ -138,7 +170,7 @@ func (t *Transaction) Do(ctx context.Context, shard string, call events.Call, si
 		done.Error = t.inDoubt(done.Error.Message + "; " + advice)
 	}
 	if done.Unloggable != "" {
-		t.unloggable = done.Unloggable
+		t.unloggable, t.onlyOn = done.Unloggable, shard
 	}
 	if done.Ended {
 		_ = t.end(done.Error) // the shard's error is the one to tell
@@ -147,46 +179,54 @@ func (t *Transaction) Do(ctx context.Context, shard string, call events.Call, si
 }
 
 func (t *Transaction) mayHaveLocksOn(shard string) bool {
-	return t.isolation != events.SnapshotRead && slices.ContainsFunc(t.links, func(l *link) bool { return l.shard == shard })
+	return slices.ContainsFunc(t.links, func(l *link) bool { return l.shard == shard && l.used && !t.access.ReadOnly })
 }
 
+// commits reports whether a call may change the shard for good.
 func (t *Transaction) commits(call *events.Call) bool {
-	return call.Final && t.isolation != events.SnapshotRead || call.Kind == events.CallCommit || call.Kind == events.CallDDL
+	sketch := &call.Sketch
+	writes := sketch.Traits.Has(events.Changes) || len(sketch.Functions)+len(sketch.Procedures) > 0
+	alone := call.Final && call.Kind == events.CallStatement
+	return alone && writes && !t.access.ReadOnly || call.Kind == events.CallCommit || call.Kind == events.CallDDL
 }
 
 var errVictim = errors.New("Deadlock found when trying to get lock: " + protocol.Deadlock) //nolint:revive,staticcheck // MySQL's own words, which programs look for
 
-func (t *Transaction) call(shard string, call *events.Call, sink Sink) (events.Done, error) {
+func (t *Transaction) call(shard string, call *events.Call, client relay.Client) (events.Done, error) {
+	if err := t.TakeSnapshot(call); err != nil {
+		return events.Done{}, err
+	}
 	l, err := t.link(shard)
 	if err != nil {
 		return events.Done{}, err
 	}
-	call.Began, call.Isolation, call.Logged = t.began.UnixMicro(), t.isolation, t.logged()
+	l.used = l.used || call.Kind != events.CallAwaited
+	call.Began, call.Access, call.Logged = t.began.UnixMicro(), t.access, t.logged()
 	if call.Kind != events.CallRollbackTo {
 		call.Savepoint = t.savepoint
 	}
 	call.After, l.commits = t.c.heardOf.Load(), t.commits(call)
-	done, err := l.call(t.ctx, call, sink)
-	if err != nil {
-		return events.Done{}, err
-	}
+	done, err := l.call(t.ctx, call, client)
 	t.c.hearOf(done.Seen)
-	return *done, nil
+	return done, err
 }
 
 func (t *Transaction) logged() bool {
-	return t.named || len(t.links) > 1 && t.isolation != events.SnapshotRead
+	used := 0
+	for _, l := range t.links {
+		if l.used {
+			used++
+		}
+	}
+	return t.named || used > 1
 }
 
 func (t *Transaction) link(shard string) (*link, error) {
-	if err := t.TakeSnapshot(); err != nil {
-		return nil, err
-	}
 	i, found := slices.BinarySearchFunc(t.links, shard, func(l *link, name string) int { return strings.Compare(l.shard, name) })
 	if found {
 		return t.links[i], context.Cause(t.ctx)
 	}
-	if t.isolation == events.SnapshotRead {
+	if t.access.Snapshot {
 		return nil, fmt.Errorf("shard %s had no owner when the snapshot was taken", shard)
 	}
 	epoch, err := t.c.awaitOwner(t.ctx, shard)
@@ -197,23 +237,44 @@ func (t *Transaction) link(shard string) (*link, error) {
 	return t.links[i], nil
 }
 
-// TakeSnapshot fixes what a SnapshotRead transaction sees, unless that is done.
-// Its first call does so too.
-func (t *Transaction) TakeSnapshot() error {
-	if t.isolation != events.SnapshotRead || t.viewing != nil {
+// TakeSnapshot fixes what a transaction with a snapshot sees, unless that is done. Its
+// first call does so too. Of the call, only what describes the client counts.
+func (t *Transaction) TakeSnapshot(call *events.Call) error {
+	if !t.access.Snapshot || t.viewing != nil {
 		return nil
 	}
-	t.c.desk.with(func() { t.viewing = make(chan []events.ShardState, 1) })
+	t.c.desk.with(func() { t.viewing = make(chan struct{}) })
+	t.reserve(&events.Call{
+		Kind: events.CallReserve, Access: t.access, Client: call.Client,
+		Dialect: call.Dialect, Settings: call.Settings, FoundRows: call.FoundRows,
+	})
 	t.c.step(func(time.Time) { t.c.machine.Snapshot(t.key) })
 	select {
-	case shards := <-t.viewing:
-		for _, shard := range shards {
-			t.links = append(t.links, t.c.newLink(t.key, shard.Name, shard.Epoch))
-		}
+	case <-t.viewing:
 		return nil
 	case <-time.After(ownerTime):
 		return errors.New("the log did not take the snapshot in time")
 	case <-t.ctx.Done():
 		return context.Cause(t.ctx)
+	}
+}
+
+// reserve tells each shard that serves whose view it is to open. One that misses it fails the statements that go there.
+func (t *Transaction) reserve(call *events.Call) {
+	var telling sync.WaitGroup
+	defer telling.Wait()
+	for _, shard := range t.c.config.ShardNames() {
+		epoch, why := t.c.owner(shard)
+		if why != nil {
+			continue
+		}
+		l := t.c.newLink(t.key, shard, epoch)
+		t.links = append(t.links, l)
+		tell := func() { _, _ = l.call(t.ctx, call, relay.Discard{}) }
+		if l.local != nil {
+			tell()
+		} else {
+			telling.Go(tell)
+		}
 	}
 }

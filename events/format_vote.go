@@ -73,11 +73,22 @@ func (s *Setting) code(c *codec) {
 
 func (q *Query) code(c *codec) {
 	c.text(&q.SQL)
-	list(c, &q.Args, (*Value).code)
+	q.Dialect.code(c)
+	number(c, &q.Protocol)
+	number(c, &q.Params)
+	c.text(&q.Bound)
+	list(c, &q.LongData, eachText)
 	list(c, &q.Settings, (*Setting).code)
-	number(c, &q.Clock)
-	number(c, &q.Seed)
+	c.flag(&q.FoundRows)
 	number(c, &q.LastInsertID)
+}
+
+func (d *Dialect) code(c *codec) {
+	number(c, &d.Version)
+	c.flag(&d.MariaDB)
+	c.flag(&d.ANSIQuotes)
+	c.flag(&d.NoBackslashEscapes)
+	number(c, &d.Encoding)
 }
 
 func (n *Counts) code(c *codec) {
@@ -86,8 +97,26 @@ func (n *Counts) code(c *codec) {
 	number(c, &n.InsertID)
 }
 
+// A step of format 1 starts with its SQL, which is never empty. Later ones start with an empty text.
 func (s *Step) code(c *codec) {
-	s.Query.code(c)
+	var literals string
+	if s.Protocol == ViaLiterals {
+		literals = s.SQL
+	}
+	c.text(&literals)
+	if literals == "" {
+		s.Query.code(c)
+		number(c, &s.Clock)
+		number(c, &s.Seed)
+		c.flag(&s.Partial)
+	} else {
+		s.SQL = literals
+		list(c, &s.Args, (*Value).code)
+		list(c, &s.Settings, (*Setting).code)
+		number(c, &s.Clock)
+		number(c, &s.Seed)
+		number(c, &s.LastInsertID)
+	}
 	s.Counts.code(c)
 	c.flag(&s.Generated)
 }

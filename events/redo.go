@@ -1,6 +1,9 @@
 package events
 
-import "iter"
+import (
+	"iter"
+	"math"
+)
 
 // RedoPieceBytes is how much of a redo log one event holds.
 const RedoPieceBytes = 768 << 10
@@ -26,9 +29,15 @@ func Steps(redo string) iter.Seq2[*Step, error] {
 	return func(yield func(*Step, error) bool) {
 		for c := (codec{reading: true, in: redo}); c.in != ""; {
 			step := new(Step)
-			if step.code(&c); c.bad {
+			step.code(&c)
+			if c.bad || step.Params < 0 || step.Params > math.MaxUint16 {
 				yield(nil, errMalformed)
-			} else if !yield(step, nil) {
+				return
+			}
+			if step.Protocol == ViaPrepared {
+				step.Args = step.ParamValues()
+			}
+			if !yield(step, nil) {
 				return
 			}
 		}

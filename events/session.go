@@ -7,7 +7,7 @@ import (
 
 // Limits on an interactive transaction.
 const (
-	// MaxRedoBytes bounds the statements that write on one shard, if the transaction is logged.
+	// MaxRedoBytes bounds the statements that the log keeps of one shard. A transaction with more prepares with XA.
 	MaxRedoBytes = 128 << 20
 	// MaxFrameBytes bounds the data of one Frame or Answer.
 	MaxFrameBytes = 512 << 10
@@ -30,7 +30,7 @@ type Frame struct {
 	// Seq counts the transaction's frames to the shard from 0, so that a loss shows.
 	Seq int
 	Op  Op
-	// Data is a piece of an encoded Call.
+	// Data is a piece of an encoded Call, or of what an Answer has asked for.
 	Data string
 }
 
@@ -39,10 +39,10 @@ type Op uint8
 
 // The ops.
 const (
-	// OpPart brings a piece of a call, and OpCall its last.
+	// OpPart brings a piece of the data that the next OpCall or OpPull completes.
 	OpPart Op = iota + 1
 	OpCall
-	// OpPull asks for more of a call's result.
+	// OpPull lets a call go on, with what its last Answer asked for.
 	OpPull
 	// OpPoll asks about frame Seq. It is answered only if that one never will be.
 	OpPoll
@@ -50,26 +50,37 @@ const (
 	OpEnd
 )
 
-// Isolation is how an interactive transaction reads.
+// Isolation is one of MySQL's isolation levels.
 type Isolation uint8
 
-// The isolations. Writes lock alike in all of them.
+// The isolation levels.
 const (
 	Serializable Isolation = iota
-	// RepeatableRead reads each shard without locks, as it was at the first read there.
 	RepeatableRead
+	ReadCommitted
 	// ReadUncommitted also sees one-phase commits that may yet be undone.
 	ReadUncommitted
-	// SnapshotRead uses the view that a Snapshot event opened, and cannot write.
-	SnapshotRead
 )
+
+// String spells the level as the variable transaction_isolation does.
+func (i Isolation) String() string {
+	return [...]string{"SERIALIZABLE", "REPEATABLE-READ", "READ-COMMITTED", "READ-UNCOMMITTED"}[i&3]
+}
+
+// Access is how a transaction reads, and whether it may write.
+type Access struct {
+	Isolation Isolation
+	// Snapshot says that its plain reads use the view that a Snapshot event opened.
+	Snapshot bool
+	ReadOnly bool
+}
 
 // Call is one thing for a transaction to do on a shard.
 type Call struct {
 	Kind CallKind
-	// Began, in microseconds since 1970, and Isolation describe the transaction.
-	Began     int64
-	Isolation Isolation
+	// Began, in microseconds since 1970, and Access describe the transaction.
+	Began int64
+	Access
 	// Logged says that the transaction will commit through the log.
 	Logged bool
 	// Final says that it has no other call, and commits if this one passes.
@@ -79,81 +90,62 @@ type Call struct {
 	Savepoint int
 	// After is the last message of the log that the gateway has heard of. A direct commit follows it.
 	After uint64
-	// Binary asks for rows as prepared statements give them.
-	Binary bool
-	// Tables has, for CallDDL, the tables that it changes.
-	Tables []string
+	// Client names the session whose state a shard may keep from one transaction to the next: temporary
+	// tables, named locks and table locks. Pinned says that this shard should have some.
+	Client Key
+	Pinned bool
+	Sketch Sketch
 	Query
 }
 
 // CallKind is the type of a Call.
 type CallKind uint8
 
-// The kinds of call. CallDescribe, CallInspect and CallDDL stand outside any
-// transaction, and the shard takes their SQL on trust.
+// The kinds of call.
 const (
 	CallStatement CallKind = iota + 1
 	CallRollbackTo
 	// CallCommit commits directly, without the log.
 	CallCommit
-	// CallDescribe gives the columns that a statement would give, and runs nothing.
+	// CallReserve says that a Snapshot event will name the transaction.
+	CallReserve
+	// CallAwaited asks whether anything waits for the transaction.
+	CallAwaited
+	// CallDescribe prepares a statement, and runs nothing.
 	CallDescribe
-	// CallInspect runs a statement that only reads, such as SHOW TABLES.
-	CallInspect
-	// CallDDL runs a statement once no open transaction has touched its tables.
+	// CallDDL runs a statement that commits by itself, once no open transaction has touched its tables.
 	CallDDL
+	// CallLock does LOCK TABLES for the sketch's tables, or for all if it has none, and CallUnlock undoes that.
+	CallLock
+	CallUnlock
+	// CallLeave drops all that the shard keeps for the client.
+	CallLeave
 )
-
-// Query is a statement, with all of its connection's state that it may depend on.
-type Query struct {
-	SQL      string
-	Args     []Value
-	Settings []Setting
-	// Clock is what NOW() gives, in microseconds since 1970, and Seed determines RAND().
-	Clock        int64
-	Seed         uint64
-	LastInsertID uint64
-}
-
-// Setting is a session variable. Value is an SQL literal.
-type Setting struct{ Name, Value string }
-
-// Step is a statement that wrote, as the redo log has it.
-type Step struct {
-	Query
-	Counts
-	// Generated says that the server drew InsertID.
-	Generated bool
-}
-
-// Counts is what a statement did to rows.
-type Counts struct {
-	// Matched differs from Affected for an UPDATE that left rows as they were.
-	Affected, Matched uint64
-	InsertID          uint64
-}
 
 // Answer is the reply to a Frame.
 type Answer struct {
 	Seq int
-	// Data is a piece of the result: MySQL packets, each after its length as a
-	// varint. The first Columns of them define columns, and the rest are rows.
-	Columns int
-	Data    string
-	// More asks for the next frame, and Done is set once the call has ended.
-	// With neither, the shard has no such transaction, or has lost its place in it.
-	More bool
+	// Data is a piece of what goes to the client: packets, each after its kind and its length as varints.
+	Data string
+	// More asks for the next frame. That must bring the value of Variable, which starts with @, or the next piece of the Upload, if set.
+	More     bool
+	Variable string
+	Upload   bool
+	// Done is set once the call has ended. With neither it nor More, the shard
+	// has no such transaction, or has lost its place in it.
 	Done *Done
 }
 
 // Done is how a call ended.
 type Done struct {
-	Counts
-	// Info is the server's summary, such as "Rows matched: 1  Changed: 1  Warnings: 0".
-	Info string
-	// LastInsertID is what LAST_INSERT_ID() gives from now on.
-	LastInsertID uint64
-	Warnings     []Condition
+	// Rows says that the last result was rows, whose end has yet to be sent. Otherwise its OK packet has.
+	Rows bool
+	// Affected, InsertID, Status and Info are as in the server's last packet.
+	Affected, InsertID uint64
+	Status             uint16
+	Info               string
+	// LastInsertID is what LAST_INSERT_ID() gives from now on, and FoundRows what FOUND_ROWS() does, if Rows.
+	LastInsertID, FoundRows uint64
 	// Error is set if the call failed. Unless Ended, only its own effects are gone.
 	Error *Condition
 	// Ended says that the transaction is over on the shard.
@@ -164,6 +156,10 @@ type Done struct {
 	Wrote bool
 	// Unloggable, if set, says why the transaction can commit only directly.
 	Unloggable string
+	// Pinned says that the shard keeps state for the client, and Unpinned that it has lost some.
+	Pinned, Unpinned bool
+	// Awaited answers CallAwaited.
+	Awaited bool
 }
 
 // Condition is an error, warning or note, as MySQL gives them.
@@ -198,5 +194,5 @@ func Refuse(why string) *Condition {
 	return &Condition{Level: "Error", Errno: ErrnoRefused, State: "42000", Message: why}
 }
 
-// Lease names the transactions that a gateway has open.
+// Lease names the transactions that a gateway has open, and its clients that have pinned state.
 type Lease struct{ Keys []Key }

@@ -56,33 +56,53 @@ func (k *Call) code(c *codec) {
 	number(c, &k.Kind)
 	number(c, &k.Began)
 	number(c, &k.Isolation)
+	c.flag(&k.Snapshot)
+	c.flag(&k.ReadOnly)
 	c.flag(&k.Logged)
 	c.flag(&k.Final)
 	number(c, &k.Savepoint)
 	number(c, &k.After)
-	c.flag(&k.Binary)
-	list(c, &k.Tables, eachText)
+	c.digest(&k.Client)
+	c.flag(&k.Pinned)
+	k.Sketch.code(c)
 	k.Query.code(c)
+}
+
+func (s *Sketch) code(c *codec) {
+	list(c, &s.Reads, eachText)
+	list(c, &s.Writes, eachText)
+	list(c, &s.Functions, eachText)
+	list(c, &s.Procedures, eachText)
+	list(c, &s.Variables, eachText)
+	list(c, &s.Settings, eachText)
+	number(c, &s.Traits)
 }
 
 func (a *Answer) code(c *codec) {
 	number(c, &a.Seq)
-	number(c, &a.Columns)
 	c.text(&a.Data)
 	c.flag(&a.More)
+	c.text(&a.Variable)
+	c.flag(&a.Upload)
 	optional(c, &a.Done, (*Done).code)
 }
 
 func (d *Done) code(c *codec) {
-	d.Counts.code(c)
+	c.flag(&d.Rows)
+	number(c, &d.Affected)
+	number(c, &d.InsertID)
+	number(c, &d.Status)
 	c.text(&d.Info)
 	number(c, &d.LastInsertID)
-	list(c, &d.Warnings, (*Condition).code)
+	number(c, &d.FoundRows)
 	optional(c, &d.Error, (*Condition).code)
 	c.flag(&d.Ended)
 	number(c, &d.Seen)
 	c.flag(&d.Wrote)
 	c.text(&d.Unloggable)
+	c.flag(&d.Pinned)
+	c.flag(&d.Unpinned)
+	c.flag(&d.Awaited)
 }
 
 func (k *Condition) code(c *codec) {

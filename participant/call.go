@@ -10,8 +10,10 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/relay"
 	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/round"
+	"github.com/lockstep/lockstep/participant/shard"
 	"github.com/lockstep/lockstep/participant/wire"
 )
 
@@ -19,62 +21,116 @@ import (
 const viewTime = 10 * time.Second
 
 // call does what a gateway asks.
-func (s *session) call(request []byte) (done events.Done) {
-	var call events.Call
-	err := events.Decode(request, &call)
-	if err == nil {
-		err = s.begin(&call)
+func (s *session) call(call *events.Call, client relay.Client) events.Done {
+	switch {
+	case call.Kind == events.CallLeave:
+		s.server.Leave(call.Client)
+		return events.Done{Ended: true}
+	case call.Pinned && !s.server.Keeps(call.Client):
+		return s.withPin(call, s.giveUp(shard.ErrUnpinned))
 	}
+	return s.withPin(call, s.dispatch(call, client))
+}
+
+// withPin tells whether the shard keeps anything for the client.
+func (t *tenure) withPin(call *events.Call, done events.Done) events.Done {
+	if call.Pinned || call.Kind == events.CallLock || len(call.Sketch.Procedures)+len(call.Sketch.Functions) > 0 ||
+		call.Sketch.Traits.Has(events.Temporary|events.NamesLocks|events.Changes) {
+		done.Pinned = t.server.Keeps(call.Client)
+		done.Unpinned = call.Pinned && !done.Pinned && (call.Kind != events.CallUnlock || done.Error != nil)
+	}
+	return done
+}
+
+func (s *session) dispatch(call *events.Call, client relay.Client) events.Done {
+	switch call.Kind {
+	case events.CallReserve:
+		s.step(func(time.Time) { s.reserved = call })
+		return events.Done{}
+	case events.CallAwaited:
+		return s.progress(events.Done{Awaited: s.awaited()})
+	case events.CallLock:
+		return s.lockTables(call)
+	case events.CallUnlock:
+		s.server.Unlock(call.Client)
+		return events.Done{Ended: true}
+	case events.CallDDL:
+		return s.alter(call, client)
+	}
+	if call.Final {
+		if done, ran := s.read(s.ctx, call, client); ran {
+			return done
+		}
+	}
+	return s.transact(call, client)
+}
+
+func (s *session) transact(call *events.Call, client relay.Client) (done events.Done) {
+	err := s.begin(call, func() (*round.Interactive, error) { return s.executor.Begin(s.ctx, s.key, call) })
 	if err == nil {
-		done, err = s.interruptibly(&call)
+		done, err = s.interruptibly(func() (events.Done, error) { return s.perform(call, client) })
 	}
 	failure, survived := errors.AsType[*events.Condition](err)
-	switch last := call.Final || call.Kind >= events.CallCommit; {
-	case err != nil && !survived && call.Kind == events.CallDDL && s.txn != nil && wire.Errno(err) != mysql.ER_LOCK_DEADLOCK:
-		// DDL commits by itself.
-		done = s.lost(err)
-		done.Error = events.InDoubt(fmt.Sprintf("shard %s did not confirm the statement: %v", s.name, err))
-		return done
+	switch {
+	case errors.Is(err, round.ErrCommitsItself):
+		s.rollBack(s.txn)
+		s.txn = nil
+		return s.alter(call, client)
 	case err != nil && !survived:
-		return s.lost(err)
-	case !last:
-		done.Error, done.Wrote, done.Unloggable = failure, s.txn.Wrote(), s.txn.Unloggable()
-		return done
-	case failure != nil || call.Kind > events.CallCommit:
+		return s.giveUp(err)
+	case !call.Final && call.Kind != events.CallCommit:
+		done.Error = failure
+		return s.progress(done)
+	case failure != nil && len(call.Sketch.Procedures) == 0, call.Kind == events.CallDescribe:
 		s.rollBack(s.txn)
 		done.Error = failure
 	default:
-		done.Error = s.commit(&call)
+		// With autocommit on, a procedure that fails keeps what it has done.
+		done.Error = cmp.Or(s.commit(call), failure)
 		done.Seen = s.seen.Load()
 	}
 	s.txn, done.Ended = nil, true
 	return done
 }
 
-func (s *session) lost(err error) events.Done {
-	why := s.retry(err)
+// progress adds how the transaction stands.
+func (s *session) progress(done events.Done) events.Done {
 	if s.txn != nil {
-		s.discard(s.txn)
+		done.Wrote, done.Unloggable = s.txn.NeedsCommit(), s.txn.Unloggable()
+	}
+	return done
+}
+
+func (s *session) giveUp(err error) events.Done {
+	txn := s.txn
+	s.txn = nil
+	return s.lost(txn, err)
+}
+
+// lost ends a transaction, if there is one, that an error has left unusable.
+func (t *tenure) lost(txn *round.Interactive, err error) events.Done {
+	why := t.retry(err)
+	if txn != nil {
+		t.check(txn.Abandon(err))
 		why = cmp.Or(round.Incurable(err), why)
 	}
-	s.txn, s.columns, s.result = nil, 0, nil
 	return events.Done{Ended: true, Error: why}
 }
 
-func (s *session) retry(err error) *events.Condition {
+func (t *tenure) retry(err error) *events.Condition {
 	if own, ok := errors.AsType[*mysql.MyError](err); ok && own.Code == mysql.ER_LOCK_DEADLOCK {
 		return &events.Condition{Level: "Error", Errno: own.Code, State: own.State, Message: own.Message}
 	}
-	return events.Retry(fmt.Sprintf("shard %s lost the transaction: %v", s.name, err))
+	return events.Retry(fmt.Sprintf("shard %s lost the transaction: %v", t.name, err))
 }
 
-func (s *session) begin(call *events.Call) (err error) {
+func (s *session) begin(call *events.Call, begin func() (*round.Interactive, error)) (err error) {
 	switch {
 	case s.txn != nil:
-	case call.Isolation == events.SnapshotRead:
+	case call.Snapshot:
 		err = s.takeView()
 	default:
-		s.txn, err = s.executor.Begin(s.ctx, s.key, call.Isolation, !call.Final && call.Kind < events.CallCommit)
+		s.txn, err = begin()
 	}
 	if err == nil {
 		s.mu.Lock()
@@ -99,65 +155,42 @@ func (s *session) takeView() error {
 	return nil
 }
 
-func (s *session) interruptibly(call *events.Call) (events.Done, error) {
+func (s *session) interruptibly(do func() (events.Done, error)) (events.Done, error) {
 	stop := context.AfterFunc(s.ctx, s.txn.Interrupt)
-	done, err := s.perform(call)
+	done, err := do()
 	if !stop() {
 		err = s.ctx.Err()
 	}
 	return done, err
 }
 
-func (s *session) perform(call *events.Call) (done events.Done, err error) {
-	s.dirty = call.Kind != events.CallStatement || call.Isolation >= events.ReadUncommitted
+func (s *session) perform(call *events.Call, client relay.Client) (done events.Done, err error) {
 	switch call.Kind {
 	case events.CallStatement:
-		return s.statement(call)
+		return s.statement(call, client)
 	case events.CallRollbackTo:
-		err = s.txn.RollbackTo(s.tenure.ctx, call.Savepoint)
+		err = s.txn.RollbackTo(call.Savepoint)
 	case events.CallCommit:
 		// If the connection is gone already, the caller need not be left in doubt.
-		err = s.txn.Check()
+		if s.txn.Wrote() {
+			err = s.txn.Check()
+		}
 	case events.CallDescribe:
-		err = s.txn.Describe(call, s)
-	case events.CallInspect:
-		return s.txn.Trust(call, s)
-	case events.CallDDL:
-		done, err = s.alter(call)
-		if err == nil {
-			err = s.tallyDDL()
-		}
+		err = s.txn.Describe(s.ctx, call, client)
 	}
 	return done, err
 }
 
-// statement shows even an error only once all that it rests on is decided.
-func (s *session) statement(call *events.Call) (events.Done, error) {
-	done, err := s.txn.Run(s.ctx, call, s)
-	if _, survived := errors.AsType[*events.Condition](err); err != nil && !survived {
-		return done, err
+func (s *session) statement(call *events.Call, client relay.Client) (events.Done, error) {
+	if call.Isolation != events.Serializable && !call.Snapshot {
+		// Its plain reads take no locks, which would have made them wait for a commit that is decided.
+		s.txn.Before = func(tables []string) error { return s.awaitVoted(s.ctx, tables) }
 	}
-	s.dirty = s.dirty && !s.txn.Wrote()
-	if hidden := s.show(); hidden != nil {
-		return done, hidden
-	}
+	done, err := s.show(s.ctx, s.txn, call, client)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lockedAt = s.machine.Stamp()
 	return done, err
-}
-
-func (s *session) alter(call *events.Call) (events.Done, error) {
-	waiting, cancel := context.WithTimeout(s.ctx, s.config.Limits.IntentTime)
-	defer cancel()
-	release, err := s.server.Hold(waiting, call.Tables)
-	if err != nil {
-		return events.Done{}, &events.Condition{
-			Level: "Error", Errno: mysql.ER_LOCK_WAIT_TIMEOUT, State: "HY000", Message: "transactions on the table stayed open for too long",
-		}
-	}
-	defer release()
-	if err := s.awaitDecisions(s.ctx); err != nil {
-		return events.Done{}, err
-	}
-	return s.txn.Trust(call, s)
 }
 
 // commit commits directly, and ends the transaction whatever comes of it.
@@ -168,7 +201,7 @@ func (s *session) commit(call *events.Call) (failure *events.Condition) {
 		kind = protocol.Write
 	}
 	commit := s.txn.Commit
-	if wrote || call.Isolation < events.ReadUncommitted {
+	if wrote || call.Isolation != events.ReadUncommitted && !call.Snapshot {
 		ticket, err := s.await(s.ctx, func() protocol.Ticket { return s.machine.AskAfter(kind, s.lockedAt, call.After) })
 		if err != nil {
 			s.rollBack(s.txn)
@@ -183,7 +216,7 @@ func (s *session) commit(call *events.Call) (failure *events.Condition) {
 	if err == nil {
 		return nil
 	}
-	s.discard(s.txn)
+	s.check(s.txn.Discard())
 	if errno := wire.Errno(err); !wrote || errno == mysql.ER_OPTION_PREVENTS_STATEMENT || errno == mysql.ER_LOCK_DEADLOCK {
 		return s.retry(err)
 	}

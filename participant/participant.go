@@ -17,6 +17,7 @@ import (
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/config"
 	"github.com/lockstep/lockstep/internal/metrics"
+	"github.com/lockstep/lockstep/internal/relay"
 	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/round"
 	"github.com/lockstep/lockstep/participant/shard"
@@ -33,6 +34,7 @@ type Participant struct {
 	conn     *nats.Conn
 	log      *eventlog.Log
 	appender *eventlog.Appender
+	owners   *relay.Owners
 	logger   *slog.Logger
 	metrics  *metrics.Participant
 	ids      round.IDs
@@ -40,6 +42,8 @@ type Participant struct {
 	work     sync.WaitGroup
 	// seen is the last message that the machine has been given.
 	seen atomic.Uint64
+	// heardAt is when the last heartbeat of the shard came back through NATS.
+	heardAt atomic.Pointer[time.Time]
 	// life ends when Run returns, with a cause if the shard is refused.
 	life context.Context
 	end  context.CancelCauseFunc
@@ -51,12 +55,13 @@ type Participant struct {
 	trouble string
 	// primary is the address of the server that was last reached.
 	primary string
+	echoes  echoes
 }
 
-// New makes a participant that reads the feed, which must not be running yet.
-func New(cfg *config.Config, name string, conn *nats.Conn, feed *eventlog.Feed, logger *slog.Logger, registry *metrics.Registry) *Participant {
+// New makes a participant that reads the feed, which must not be running yet. It is among owners while it serves.
+func New(cfg *config.Config, name string, conn *nats.Conn, feed *eventlog.Feed, owners *relay.Owners, logger *slog.Logger, registry *metrics.Registry) *Participant {
 	logger = logger.With("shard", name)
-	p := &Participant{name: name, config: cfg, conn: conn, log: feed.Log, appender: feed.Log.NewAppender(logger), logger: logger}
+	p := &Participant{name: name, config: cfg, conn: conn, log: feed.Log, owners: owners, appender: feed.Log.NewAppender(logger), logger: logger}
 	p.ids.Keep = 2*cfg.Limits.IntentTime + time.Minute
 	p.ids.Send = func(shard string, loans *events.Loans) {
 		_ = conn.Publish(cfg.Name.Loans(shard), events.Encode(loans)) // without them, the round is tried again
@@ -66,7 +71,7 @@ func New(cfg *config.Config, name string, conn *nats.Conn, feed *eventlog.Feed, 
 	p.machine = protocol.New(time.Now(), protocol.Config{Shard: name, Writer: p.appender.ID, Origin: feed.Origin, Head: feed.Head})
 	feed.Subscribe(func(m *events.Message) {
 		p.seen.Store(m.Seq)
-		p.step(func(now time.Time) { p.machine.Read(now, m); p.enforce() })
+		p.step(func(now time.Time) { p.machine.Read(now, m); p.enforce(); p.hearEcho(m) })
 	})
 	return p
 }
@@ -93,6 +98,9 @@ func (p *Participant) step(input func(now time.Time)) {
 		close(p.tenure.asks[ticket])
 		delete(p.tenure.asks, ticket)
 	}
+	if len(effects.Ended) > 0 {
+		p.tenure.roundsEnded(effects.Ended)
+	}
 	p.appender.Append(effects.Append...)
 	for _, job := range effects.Jobs {
 		p.start(job)
@@ -113,7 +121,7 @@ func (p *Participant) Run(ctx context.Context) error {
 	p.work.Go(func() { p.appender.Run(p.life); close(written) })
 	p.work.Go(func() { every(p.life, protocol.TickInterval, func() { p.step(p.machine.Tick) }) })
 	stopBeats, err := eventlog.Listen(p.conn, p.log.Name.Beat(p.name), func(beat *events.Beat) {
-		p.step(func(now time.Time) { p.machine.Hear(now, beat) })
+		p.step(func(now time.Time) { p.heardAt.Store(&now); p.machine.Hear(now, beat) })
 	})
 	if err != nil {
 		return err

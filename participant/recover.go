@@ -32,6 +32,7 @@ func (t *tenure) recover(job protocol.Job) {
 		}
 		t.logger.Info("serving", "server", t.server.Addr, "epoch", job.Epoch, "replayed", r.replayed)
 		t.trouble = ""
+		t.owners.Add(t.ctx, t.name, t)
 		t.work.Go(t.pruneOutcomes)
 	})
 }

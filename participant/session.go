@@ -2,12 +2,10 @@ package participant
 
 import (
 	"context"
-	"encoding/binary"
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/relay"
 	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/round"
 )
@@ -18,66 +16,85 @@ type session struct {
 	key    events.Key
 	ctx    context.Context
 	cancel context.CancelFunc
-	pulled chan struct{}
 	// viewed is closed once a Snapshot has tried to open view.
 	viewed chan struct{}
 
 	// The participant's lock guards these.
 	locker
-	heard time.Time
-	// seq is the last frame's, and replyTo is set until that is answered.
-	seq     int
-	replyTo string
-	request []byte
-	view    *round.Interactive
-	// departed says that the transaction ended before anything of it came here.
-	departed bool
+	// remote is nil if its gateway is in this process.
+	remote *remote
+	// reserved is the call that describes a transaction that waits for its view.
+	reserved *events.Call
+	view     *round.Interactive
+	// gone, if set, is called once the session has ended and its locks are free.
+	gone func()
 	// busy says that a goroutine has all that follows.
 	busy bool
 
 	txn      *round.Interactive
 	lockedAt protocol.Stamp
-	// dirty says that the call's result need not wait for one-phase commits.
-	dirty   bool
-	columns int
-	result  []byte
 }
 
-// take handles a frame that is next in turn. The participant's lock is held.
-func (s *session) take(frame *events.Frame) {
-	if frame.Op == events.OpPull {
-		s.pulled <- struct{}{}
-		return
+// session gives a transaction's session, which is new if it had none. The participant's lock is held.
+func (t *tenure) session(key events.Key) *session {
+	s := t.sessions[key]
+	if s == nil {
+		s = &session{tenure: t, key: key, viewed: make(chan struct{})}
+		s.ctx, s.cancel = context.WithCancel(t.ctx)
+		t.sessions[key] = s
 	}
-	if s.request = append(s.request, frame.Data...); frame.Op == events.OpPart {
-		s.answer(&events.Answer{More: true})
-		return
+	return s
+}
+
+// Epoch implements relay.Owner.
+func (t *tenure) Epoch() events.Position { return t.epoch }
+
+// Call implements relay.Owner. The call runs on the gateway's own goroutine.
+func (t *tenure) Call(ctx context.Context, key events.Key, call *events.Call, client relay.Client) events.Done {
+	t.mu.Lock()
+	if t.ctx.Err() != nil {
+		t.mu.Unlock()
+		return events.Done{Ended: true, Error: t.retry(errTenureEnded), Unpinned: call.Pinned}
 	}
-	request := s.request
-	s.request, s.busy = nil, true
-	s.work.Go(func() { s.serve(request) })
+	s := t.session(key)
+	s.busy = true
+	t.work.Add(1)
+	t.mu.Unlock()
+	defer t.work.Done()
+
+	stop := context.AfterFunc(ctx, s.cancel)
+	done := s.call(call, client)
+	stop()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !s.rest(&done) {
+		return events.Done{Ended: true, Error: t.retry(s.ctx.Err()), Pinned: done.Pinned, Unpinned: done.Unpinned}
+	}
+	return done
 }
 
-// answer replies to the last frame. The participant's lock is held.
-func (s *session) answer(answer *events.Answer) {
-	answer.Seq = s.seq
-	s.reply(s.replyTo, answer)
-	s.replyTo = ""
-}
-
-func (s *session) serve(request []byte) {
-	done := s.call(request)
-	s.mu.Lock()
-	defer s.mu.Unlock()
+// rest notes the end of a call, and reports whether that counts. The participant's lock is held.
+func (s *session) rest(done *events.Done) (counts bool) {
 	s.busy, s.since = false, time.Time{}
-	if s.ctx.Err() != nil && !done.Ended {
-		s.abandon()
-		return
-	}
-	s.answer(&events.Answer{Columns: s.columns, Data: string(s.result), Done: &done})
-	if s.columns, s.result = 0, nil; done.Ended {
+	counts = done.Ended || s.ctx.Err() == nil
+	if done.Ended || !counts {
 		s.abandon()
 	}
+	return counts
+}
+
+// End implements relay.Owner.
+func (t *tenure) End(key events.Key) <-chan struct{} {
+	ended := make(chan struct{})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s := t.sessions[key]; s != nil && t.ctx.Err() == nil {
+		s.gone = func() { close(ended) }
+		s.abandon()
+	} else {
+		close(ended)
+	}
+	return ended
 }
 
 // abandon ends the session, and rolls back what it has. The participant's lock is held.
@@ -87,29 +104,37 @@ func (s *session) abandon() {
 	}
 	delete(s.sessions, s.key)
 	delete(s.lockers, &s.locker)
-	txn := s.txn
+	txn, gone := s.txn, s.gone
 	if txn == nil {
 		txn = s.view
 	}
-	if s.txn, s.view = nil, nil; txn == nil {
-		s.answer(&events.Answer{})
+	s.txn, s.view, s.gone = nil, nil, nil
+	if txn == nil {
+		if gone != nil {
+			gone()
+		}
 		return
 	}
 	s.work.Go(func() {
 		s.rollBack(txn)
-		s.step(func(time.Time) { s.answer(&events.Answer{}) })
+		if gone != nil {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			gone()
+		}
 	})
 }
 
-func (s *session) rollBack(txn *round.Interactive) {
+func (t *tenure) rollBack(txn *round.Interactive) {
 	if txn.Rollback() != nil {
-		s.discard(txn)
+		t.check(txn.Discard())
 	}
 }
 
-func (s *session) discard(txn *round.Interactive) {
-	if err := txn.Discard(); err != nil {
-		s.lose(err)
+// check ends the tenure if a connection could not be made to let go of its locks.
+func (t *tenure) check(err error) {
+	if err != nil {
+		t.lose(err)
 	}
 }
 
@@ -120,49 +145,4 @@ func (s *session) viewOpened(txn *round.Interactive) {
 	if close(s.viewed); s.ctx.Err() != nil {
 		s.abandon()
 	}
-}
-
-// Columns implements round.Sink.
-func (s *session) Columns(columns []mysql.Field) error {
-	s.columns = len(columns)
-	for i := range columns {
-		if err := s.Row(columns[i].Data); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// Row implements round.Sink. It waits whenever a frame is full, until the gateway has room.
-func (s *session) Row(packet []byte) error {
-	s.result = append(binary.AppendUvarint(s.result, uint64(len(packet))), packet...)
-	rest := s.result
-	for ; len(rest) > events.MaxFrameBytes; rest = rest[events.MaxFrameBytes:] {
-		if err := s.show(); err != nil {
-			return err
-		}
-		s.step(func(time.Time) {
-			s.answer(&events.Answer{Columns: s.columns, Data: string(rest[:events.MaxFrameBytes]), More: true})
-		})
-		select {
-		case <-s.pulled:
-		case <-s.ctx.Done():
-			return s.ctx.Err()
-		}
-	}
-	if len(rest) < len(s.result) {
-		s.result = s.result[:copy(s.result, rest)]
-	}
-	return nil
-}
-
-// show waits until what the transaction has read may be seen.
-func (s *session) show() error {
-	stamp := func() protocol.Stamp { s.lockedAt = s.machine.Stamp(); return s.lockedAt }
-	if s.dirty {
-		s.step(func(time.Time) { stamp() })
-		return nil
-	}
-	_, err := s.await(s.ctx, func() protocol.Ticket { return s.machine.Ask(protocol.Show, stamp()) })
-	return err
 }

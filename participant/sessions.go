@@ -4,98 +4,12 @@ import (
 	"context"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep/lockstep/events"
-	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/round"
 )
-
-// takeSessions serves gateways until the tenure ends.
-func (t *tenure) takeSessions() error {
-	frames, err := t.conn.Subscribe(t.log.Name.Session(t.name, t.epoch), t.takeFrame)
-	if err != nil {
-		return err
-	}
-	context.AfterFunc(t.ctx, func() { _ = frames.Unsubscribe() })
-	stop, err := eventlog.Listen(t.conn, t.log.Name.Leases(), t.renew)
-	if err != nil {
-		return err
-	}
-	context.AfterFunc(t.ctx, stop)
-	t.work.Go(func() { every(t.ctx, events.LeaseInterval, t.expire) })
-	return nil
-}
-
-func (t *tenure) renew(lease *events.Lease) {
-	t.step(func(now time.Time) {
-		for _, key := range lease.Keys {
-			if s := t.sessions[key]; s != nil {
-				s.heard = now
-			}
-		}
-	})
-}
-
-// expire rolls back what a gateway that is gone has left.
-func (t *tenure) expire() {
-	t.step(func(now time.Time) {
-		for _, s := range t.sessions {
-			if now.Sub(s.heard) > events.LeaseTime {
-				s.abandon()
-			}
-		}
-	})
-}
-
-func (t *tenure) takeFrame(m *nats.Msg) {
-	var frame events.Frame
-	if eventlog.Receive(t.conn, m, &frame) != nil {
-		return
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if frame.Seq == 0 && frame.Op <= events.OpCall {
-		t.session(frame.Key)
-	}
-	switch s := t.sessions[frame.Key]; {
-	case s == nil && frame.Seq == 0 && frame.Op == events.OpEnd:
-		// A reader may end before its view is opened here, which would then hold a connection for a whole lease.
-		t.session(frame.Key).departed = true
-	case s == nil || t.ctx.Err() != nil:
-	case frame.Op == events.OpEnd:
-		s.replyTo, s.seq = m.Reply, frame.Seq
-		s.abandon()
-		return
-	case frame.Op == events.OpPoll && s.replyTo != "" && s.seq == frame.Seq:
-		return
-	case frame.Op != events.OpPoll && s.replyTo == "" && s.seq+1 == frame.Seq:
-		s.replyTo, s.seq, s.heard = m.Reply, frame.Seq, time.Now()
-		s.take(&frame)
-		return
-	}
-	// The frame, an earlier one or its answer was lost, or the transaction has ended.
-	t.reply(m.Reply, &events.Answer{Seq: frame.Seq})
-}
-
-func (t *tenure) reply(subject string, answer *events.Answer) {
-	if subject != "" {
-		_ = t.conn.Publish(subject, events.Encode(answer)) // the gateway polls for what it misses
-	}
-}
-
-// session gives a transaction's session, which is new if it had none.
-func (t *tenure) session(key events.Key) *session {
-	s := t.sessions[key]
-	if s == nil {
-		s = &session{tenure: t, key: key, seq: -1, heard: time.Now(), pulled: make(chan struct{}, 1), viewed: make(chan struct{})}
-		s.ctx, s.cancel = context.WithCancel(t.ctx)
-		t.sessions[key] = s
-	}
-	return s
-}
 
 // seal does the Execute job of an interactive transaction.
 func (t *tenure) seal(job protocol.Job) {
@@ -119,26 +33,23 @@ func (t *tenure) seal(job protocol.Job) {
 // openViews does an OpenViews job. A reader that gets no view here finds that out if it comes.
 func (t *tenure) openViews(job protocol.Job) {
 	var opening errgroup.Group
-	for _, s := range t.readers(job.Readers) {
+	for _, key := range job.Readers {
+		s := t.sessions[key]
+		if s == nil || s.reserved == nil {
+			continue
+		}
+		call := s.reserved
+		s.reserved = nil
 		opening.Go(func() error {
-			txn, _ := t.executor.Begin(t.ctx, s.key, events.SnapshotRead, false)
+			// Every commit waits meanwhile, also one that has this client's pinned connection.
+			ctx, cancel := context.WithTimeout(s.ctx, time.Second)
+			defer cancel()
+			txn, _ := t.executor.Begin(ctx, key, call)
 			s.viewOpened(txn)
 			return nil
 		})
 	}
 	t.do(job, opening.Wait)
-}
-
-// readers gives the sessions of those that still want a view.
-func (t *tenure) readers(keys []events.Key) (wanting []*session) {
-	for _, key := range keys {
-		if s := t.session(key); s.departed {
-			s.abandon()
-		} else {
-			wanting = append(wanting, s)
-		}
-	}
-	return wanting
 }
 
 // await waits for the machine's leave. If it gives nil for a Write, finish must be called.
@@ -157,6 +68,8 @@ func (t *tenure) await(ctx context.Context, ask func() protocol.Ticket) (protoco
 	case <-ctx.Done():
 		t.finish(ticket)
 		return 0, ctx.Err()
+	case <-t.ctx.Done():
+		return 0, errTenureEnded
 	}
 }
 

@@ -3,6 +3,7 @@ package participant
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/lockstep/lockstep/events"
@@ -30,11 +31,16 @@ type tenure struct {
 	executor *round.Executor
 	// epoch is set once Recover begins.
 	epoch events.Position
+	// voted has the rounds that readers may have to wait for, and exposed counts those that may be undone.
+	voted   atomic.Pointer[[]*votedRound]
+	exposed atomic.Int32
 
 	// The participant's lock guards these.
 	rounds   map[events.Round]*openRound
 	solos    int
 	sessions map[events.Key]*session
+	// clients has when each of other processes that has pinned state was last heard of.
+	clients  map[events.Key]time.Time
 	asks     map[protocol.Ticket]chan struct{}
 	lockers  map[*locker]bool
 	enforcer enforcer
@@ -55,8 +61,9 @@ type openRound struct {
 func (p *Participant) newTenure(number int) *tenure {
 	t := &tenure{
 		Participant: p, number: number, rounds: map[events.Round]*openRound{}, sessions: map[events.Key]*session{},
-		asks: map[protocol.Ticket]chan struct{}{}, lockers: map[*locker]bool{},
+		asks: map[protocol.Ticket]chan struct{}{}, lockers: map[*locker]bool{}, clients: map[events.Key]time.Time{},
 	}
+	t.voted.Store(new([]*votedRound))
 	t.ctx, t.drop = context.WithCancel(p.life)
 	return t
 }
@@ -84,6 +91,9 @@ func (p *Participant) start(job protocol.Job) {
 	case protocol.Prepare:
 		t.do(job, r.txn.Prepare)
 	case protocol.Commit:
+		if job.Attempt.Spec.OnePhase {
+			t.expose(job.Attempt.Round)
+		}
 		t.forget(job.Attempt.Round)
 		t.do(job, r.txn.Commit)
 	case protocol.Rollback:
@@ -194,6 +204,8 @@ func (t *tenure) executed(id events.Round, txn *round.Transaction, result protoc
 	}
 	if r.txn, r.since = txn, (time.Time{}); result.Err != nil || vote.Stall != events.NoStall {
 		t.forget(id)
+	} else if txn != nil && vote.Wrote {
+		t.noteVoted(id, txn.Written())
 	}
 }
 

@@ -32,13 +32,10 @@ func TestAValueThatFitsInAPacketIsTaken(t *testing.T) {
 	one := connect(t, start(t, bank, nil).GatewayDSN("a"))
 	one.play("BEGIN") // never committed, so that no binlog has to take the values
 	const size = 34 << 20
-	for _, unit := range []string{"\xff\x00\xe2'\\\"`/*_binary X'0123456789", "\x00"} {
+	for _, unit := range []string{"\xff\x00\xe2'\\\"`/*_binary X'0123456789", "\x00", "'"} {
 		value := bytes.Repeat([]byte(unit), size/len(unit))
 		_, err := one.ExecContext(t.Context(), "REPLACE INTO note (id, data) VALUES (1, ?)", value)
 		require.NoError(t, err)
 		assert.Equal(t, fmt.Sprint(crc32.ChecksumIEEE(value)), one.ask("SELECT CRC32(data) FROM note"))
 	}
-	_, err := one.ExecContext(t.Context(), "INSERT INTO note (data) VALUES (?)", bytes.Repeat([]byte("'"), size))
-	assert.Equal(t, "error 1153", errno(err))
-	assert.ErrorContains(t, err, "shard a takes 67108864")
 }

@@ -1,9 +1,14 @@
 // Package gateway lets MySQL clients run interactive transactions across shards.
-// It keeps each connection's state, and routes each statement to one shard.
+//
+// It reads a statement only as far as routing needs, changes a shard's name into its
+// schema's, and passes it to a real session of that shard. The server's packets come
+// back as they are. What no one server can know stays here: the transaction across
+// shards, and the variables that follow the client from one connection to the next.
 package gateway
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -15,7 +20,6 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/packet"
-	"github.com/go-mysql-org/go-mysql/server"
 
 	"github.com/lockstep/lockstep/coordinator"
 	"github.com/lockstep/lockstep/internal/config"
@@ -34,20 +38,28 @@ type Gateway struct {
 	config      *config.Config
 	coordinator *coordinator.Coordinator
 	logger      *slog.Logger
-	// schemas has what its server calls each shard.
-	schemas map[string]string
-	server  *server.Server
-	open    atomic.Bool
+	shards      map[string]*shard
+	// names has the shards', sorted.
+	names []string
+	// tls is nil for a gateway with no certificate.
+	tls    *tls.Config
+	lastID atomic.Uint32
+	open   atomic.Bool
 
 	mu sync.Mutex
 	// connections counts the sockets, and sessions has those that have logged in.
 	connections int
 	sessions    map[uint32]*session
+	// knownWrites has the descriptions of some.
+	knownWrites map[write][]byte
 }
 
 // New makes a gateway, whose coordinator must run for as long as it does.
 func New(cfg *config.Config, c *coordinator.Coordinator, logger *slog.Logger) *Gateway {
-	return &Gateway{config: cfg, coordinator: c, logger: logger, schemas: map[string]string{}, sessions: map[uint32]*session{}}
+	return &Gateway{
+		config: cfg, coordinator: c, logger: logger, names: cfg.ShardNames(),
+		shards: map[string]*shard{}, sessions: map[uint32]*session{}, knownWrites: map[write][]byte{},
+	}
 }
 
 // Ready reports whether the gateway takes connections.
@@ -90,9 +102,11 @@ func (g *Gateway) configure() (err error) {
 		if err != nil {
 			return err
 		}
-		g.schemas[name] = dsn.DBName
+		g.shards[name] = newShard(name, dsn.DBName)
 	}
-	g.server, err = newServer(g.config.Gateway.TLS)
+	if files := g.config.Gateway.TLS; files.Enabled() {
+		g.tls, err = files.Load()
+	}
 	return err
 }
 
@@ -114,8 +128,8 @@ func (g *Gateway) serve(life, taking context.Context, conn net.Conn) {
 	defer s.close()
 	defer context.AfterFunc(taking, s.drain)()
 	if s.logIn() == nil {
-		g.with(func() { g.sessions[s.conn.ConnectionID()] = s })
-		defer g.with(func() { delete(g.sessions, s.conn.ConnectionID()) })
+		g.with(func() { g.sessions[s.id] = s })
+		defer g.with(func() { delete(g.sessions, s.id) })
 		s.serve()
 	}
 }

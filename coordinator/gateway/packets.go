@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -30,15 +29,10 @@ func failure(errno uint16, format string, args ...any) *events.Condition {
 func refuse(format string, args ...any) error { return events.Refuse(fmt.Sprintf(format, args...)) }
 
 func condition(err error) *events.Condition {
-	c, ok := errors.AsType[*events.Condition](err)
-	if !ok {
-		c = events.Refuse(err.Error())
+	if c, ok := errors.AsType[*events.Condition](err); ok {
+		return c
 	}
-	// Programs know a syntax error by its number.
-	if c.Errno == events.ErrnoRefused && strings.HasPrefix(c.Message, "a syntax error") {
-		return failure(mysql.ER_PARSE_ERROR, "%s", c.Message)
-	}
-	return c
+	return events.Refuse(err.Error())
 }
 
 func asError(c *events.Condition) error {
@@ -52,13 +46,15 @@ func asError(c *events.Condition) error {
 func (s *session) packet() []byte { return append(s.buffer[:0], make([]byte, headerSize)...) }
 
 // send buffers a packet. A client that cannot be written to is hung up on, which ends its statement.
-func (s *session) send(packet []byte) {
-	if s.conn.WritePacket(packet) != nil {
-		s.hangUp(errGone)
-	}
+func (s *session) send(packet []byte) (sent bool) {
 	if cap(packet) <= maxKeptBuffer {
 		s.buffer = packet
 	}
+	if s.conn.WritePacket(packet) != nil {
+		s.hangUp(errGone)
+		return false
+	}
+	return true
 }
 
 func (s *session) flush() {
@@ -66,6 +62,10 @@ func (s *session) flush() {
 		s.hangUp(errGone)
 	}
 }
+
+// resultFlags are those of a server's status that concern a result, not its session.
+const resultFlags = mysql.SERVER_STATUS_NO_GOOD_INDEX_USED | mysql.SERVER_STATUS_NO_INDEX_USED |
+	mysql.SERVER_QUERY_WAS_SLOW | mysql.SERVER_PS_OUT_PARAMS
 
 func (s *session) status() (status uint16) {
 	set := func(flag uint16, on bool) {
@@ -77,26 +77,26 @@ func (s *session) status() (status uint16) {
 	// Drivers skip a COMMIT that seems needless, and would then miss that it fails.
 	set(mysql.SERVER_STATUS_IN_TRANS, s.txn != nil || s.aborted != nil)
 	set(mysql.SERVER_STATUS_IN_TRANS_READONLY, s.txn != nil && s.txn.readOnly)
-	set(mysql.SERVER_STATUS_NO_BACKSLASH_ESCAPED, s.mode.NoBackslashEscapes)
+	set(mysql.SERVER_STATUS_NO_BACKSLASH_ESCAPED, s.dialect.NoBackslashEscapes)
 	set(mysql.SERVER_MORE_RESULTS_EXISTS, s.more)
 	return status
 }
 
 func (s *session) warningCount() uint16 { return uint16(min(len(s.warnings), math.MaxUint16)) }
 
-func (s *session) sendOK(r *request) {
+func (s *session) sendOK(done *events.Done) {
 	p := append(s.packet(), mysql.OK_HEADER)
-	p = mysql.AppendLengthEncodedInteger(mysql.AppendLengthEncodedInteger(p, r.affected), r.insertID)
-	p = binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16(p, s.status()), s.warningCount())
-	if r.info != "" {
-		p = appendText(p, r.info)
+	p = mysql.AppendLengthEncodedInteger(mysql.AppendLengthEncodedInteger(p, done.Affected), done.InsertID)
+	p = binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16(p, s.status()|done.Status&resultFlags), s.warningCount())
+	if done.Info != "" {
+		p = appendText(p, done.Info)
 	}
 	s.send(p)
 }
 
-func (s *session) sendEOF() {
+func (s *session) sendEOF(serverStatus uint16) {
 	p := binary.LittleEndian.AppendUint16(append(s.packet(), mysql.EOF_HEADER), s.warningCount())
-	s.send(binary.LittleEndian.AppendUint16(p, s.status()))
+	s.send(binary.LittleEndian.AppendUint16(p, s.status()|serverStatus&resultFlags))
 }
 
 // sendError does nothing for nil.
@@ -109,7 +109,7 @@ func (s *session) sendError(err error) {
 // acknowledge answers a command that has no result.
 func (s *session) acknowledge(err error) {
 	if s.sendError(err); err == nil {
-		s.sendOK(new(request))
+		s.sendOK(new(events.Done))
 	}
 }
 
@@ -139,18 +139,25 @@ func (r *reader) bytes(n uint64) []byte {
 
 func (r *reader) integer(size uint64) uint64 { return mysql.FixedLengthInt(r.bytes(size)) }
 
-// text reads a string that follows its length.
-func (r *reader) text() (text []byte, null bool) {
-	size := r.integer(1)
-	switch size {
-	case 0xfb:
-		return nil, true
+// size reads a number that has as many bytes as it needs.
+func (r *reader) size() uint64 {
+	switch first := r.integer(1); first {
 	case 0xfc, 0xfd:
-		size = r.integer(size - 0xfa)
+		return r.integer(first - 0xfa)
 	case 0xfe:
-		size = r.integer(8)
+		return r.integer(8)
+	default:
+		return first
 	}
-	return r.bytes(size), false
+}
+
+// text reads a string that follows its size.
+func (r *reader) text() (text []byte, null bool) {
+	if len(r.data) > 0 && r.data[0] == 0xfb {
+		r.data = r.data[1:]
+		return nil, true
+	}
+	return r.bytes(r.size()), false
 }
 
 func (r *reader) terminated() string {

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"net"
 	"sync"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/packet"
-	"github.com/go-mysql-org/go-mysql/server"
 
 	"github.com/lockstep/lockstep/events"
 )
@@ -24,7 +24,11 @@ var (
 type session struct {
 	*Gateway
 	socket *socket
-	conn   *server.Conn
+	conn   *packet.Conn
+	id     uint32
+	// key names the session to shards, and lockKey does for its named locks.
+	key, lockKey events.Key
+	activity     activity
 	// life ends with the connection, and gatewayLife once the gateway has drained.
 	gatewayLife context.Context
 	life        context.Context
@@ -40,10 +44,14 @@ type session struct {
 	// idleSince is when the last command ended.
 	idleSince time.Time
 	ctx       context.Context
-	buffer    []byte
+	// request holds the command, and buffer a packet of the reply.
+	request, buffer []byte
+	out             output
 
 	database        string
+	capabilities    uint32
 	collation       uint16
+	salt            []byte
 	multiStatements bool
 	// more says that another statement of the same command follows.
 	more bool
@@ -55,8 +63,14 @@ type state struct {
 	variables
 	transactions
 	prepared      map[uint32]*prepared
+	named         map[string]*statement
 	preparedBytes int
 	lastPrepared  uint32
+
+	// pins has the epoch of the owner that keeps each, and temporary the shard and name of each such table.
+	pins      map[pin]events.Position
+	temporary map[[2]string]bool
+	locks     tableLocks
 
 	lastInsertID, foundRows uint64
 	rowCount                int64
@@ -67,7 +81,8 @@ type state struct {
 }
 
 func newSession(life context.Context, g *Gateway, conn net.Conn) *session {
-	s := &session{Gateway: g, gatewayLife: life}
+	s := &session{Gateway: g, gatewayLife: life, id: g.lastID.Add(1)}
+	s.activity.since = time.Now()
 	s.life, s.hangUp = context.WithCancelCause(life)
 	s.socket = newSocket(conn, g.config.Gateway.IdleTime, func() { s.hangUp(errGone) })
 	context.AfterFunc(s.life, func() { conn.Close() })
@@ -76,9 +91,22 @@ func newSession(life context.Context, g *Gateway, conn net.Conn) *session {
 	return s
 }
 
+// forget ends all that the session has on shards.
+func (s *session) forget(why string) {
+	s.rollBack(why)
+	s.leave()
+}
+
 func (s *session) reset() error {
-	s.rollBack("the connection was reset")
-	s.state = state{variables: newVariables(), prepared: map[uint32]*prepared{}, lastPrepared: s.lastPrepared}
+	s.forget("the connection was reset")
+	rand.Read(s.key[:])
+	rand.Read(s.lockKey[:])
+	s.state = state{
+		variables: s.standard(), prepared: map[uint32]*prepared{}, named: map[string]*statement{}, lastPrepared: s.lastPrepared,
+		pins: map[pin]events.Position{}, temporary: map[[2]string]bool{}, rowCount: -1,
+	}
+	s.dialect, s.userVariables = s.anyFacts(s.life, s.database).dialect, map[string]string{}
+	s.note("")
 	return s.adoptCollation(s.collation)
 }
 
@@ -95,13 +123,16 @@ func (s *session) close() {
 	s.busy.Lock()
 	defer s.busy.Unlock()
 	s.idle.Stop()
-	s.rollBack(context.Cause(s.life).Error())
+	s.forget(context.Cause(s.life).Error())
 }
 
 func (s *session) serve() {
 	for s.life.Err() == nil && !s.draining.Load() {
 		s.conn.ResetSequence()
-		request, err := s.conn.ReadPacket()
+		request, err := s.conn.ReadPacketReuseMem(s.request[:0])
+		if cap(request) <= maxKeptBuffer {
+			s.request = request
+		}
 		if errors.Is(err, packet.ErrPacketTooLarge) {
 			s.sendError(failure(mysql.ER_NET_PACKET_TOO_LARGE, "Got a packet bigger than 'max_allowed_packet' bytes (%d)", maxPacket))
 			s.flush()
@@ -128,7 +159,9 @@ func (s *session) command(code byte, request reader) {
 			defer s.hangUp(err)
 		}
 	} else {
-		s.socket.watch(func() { s.dispatch(code, request) })
+		s.socket.watch()
+		s.dispatch(code, request)
+		s.socket.unwatch()
 	}
 	if s.flush(); s.txn != nil {
 		s.idleSince = time.Now()
@@ -151,36 +184,19 @@ func (s *session) dispatch(code byte, request reader) {
 	case mysql.COM_STMT_CLOSE:
 		s.closePrepared(request)
 	case mysql.COM_INIT_DB:
-		s.acknowledge(s.use(s.mode.Decode(string(request.data))))
+		s.acknowledge(s.use(string(request.data)))
 	case mysql.COM_PING:
 		s.acknowledge(nil)
 	case mysql.COM_RESET_CONNECTION:
 		s.acknowledge(s.reset())
 	case mysql.COM_FIELD_LIST:
-		s.sendError(s.listFields(s.mode.Decode(request.terminated())))
+		s.sendError(s.listFields(request.terminated()))
 	case mysql.COM_SET_OPTION:
 		s.multiStatements = request.integer(2) == mysql.MYSQL_OPTION_MULTI_STATEMENTS_ON
-		s.sendEOF()
+		s.sendEOF(0)
 	case mysql.COM_STATISTICS:
 		s.send(append(s.packet(), "Uptime: 0  Lockstep's figures are at /metrics"...))
 	default:
 		s.sendError(failure(mysql.ER_UNKNOWN_COM_ERROR, "Unknown command"))
 	}
-}
-
-// kill ends the statement or the connection of another session of the same user.
-func (s *session) kill(id uint32, queryOnly bool) (err error) {
-	s.with(func() {
-		switch other := s.sessions[id]; {
-		case other == nil:
-			err = failure(mysql.ER_NO_SUCH_THREAD, "Unknown thread id: %d", id)
-		case other.user != s.user:
-			err = failure(mysql.ER_KILL_DENIED_ERROR, "You are not owner of thread %d", id)
-		case queryOnly:
-			other.interrupt(errInterrupted)
-		default:
-			other.hangUp(errors.New("the connection was killed"))
-		}
-	})
-	return err
 }

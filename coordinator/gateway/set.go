@@ -1,190 +1,234 @@
 package gateway
 
 import (
-	"maps"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/lockstep/lockstep/coordinator/gateway/sqltext"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/sqltext"
 )
 
-var (
-	// forwarded variables go to the shard with each statement, and into the redo log.
-	forwarded = strings.Fields(`time_zone sql_mode character_set_results character_set_connection collation_connection
-		group_concat_max_len div_precision_increment lc_time_names default_week_format block_encryption_mode
-		foreign_key_checks sql_safe_updates sql_select_limit sql_notes sql_big_selects max_join_size max_sort_length
-		cte_max_recursion_depth innodb_lock_wait_timeout lock_wait_timeout max_execution_time sql_quote_show_create
-		information_schema_stats_expiry`)
-	// remembered variables are accepted, since drivers and dumps set them, and change nothing.
-	remembered = strings.Fields(`net_read_timeout net_write_timeout wait_timeout interactive_timeout unique_checks
-		session_track_schema session_track_system_variables session_track_state_change session_track_transaction_info
-		session_track_gtids query_cache_type`)
-	isolations = []string{"READ-UNCOMMITTED", "READ-COMMITTED", "REPEATABLE-READ", "SERIALIZABLE"}
-)
+// isOwn reports whether the gateway keeps a system variable itself. Servers keep all others.
+func isOwn(name string) bool {
+	switch name {
+	case "autocommit", "transaction_isolation", "tx_isolation", "transaction_read_only", "tx_read_only",
+		"transaction_mode", "lockstep_transaction_id", "last_insert_id", "identity":
+		return true
+	}
+	return slices.Contains(rememberedNames, name)
+}
 
-// maxVariableBytes bounds what a session's variables hold.
-const maxVariableBytes = maxPacket
-
-// assignment is one part of a SET.
+// assignment gives one of the gateway's own variables a value.
 type assignment struct {
 	name  string
-	value events.Value
+	value cell
+	// from, if set, is the user variable through which a server gives the value.
+	from string
 	// reset is for DEFAULT, and once for a trait of the next transaction only.
 	reset, once bool
 }
 
-// runSet works out every value before it assigns any, and changes no variable if it fails.
-func (s *session) runSet(words sqltext.Scanner) error {
-	var all []assignment
-	for more := true; more; more = words.Accept(",") {
-		some, err := s.readAssignment(&words)
+// runSet has a server do a SET, but for the gateway's own variables. It changes nothing if any part fails.
+func (s *session) runSet(st *statement, r *request) error {
+	words := st.words()
+	words.Next()
+	scoped := words.AcceptAny("SESSION", "LOCAL")
+	if words.Accept("TRANSACTION") {
+		own, err := readTraits(words, !scoped)
 		if err != nil {
 			return err
 		}
-		all = append(all, some...)
+		return s.assignAll(own, nil)
 	}
-	if err := finished(words); err != nil {
-		return err
+	if st.Unfit != "" {
+		return refuse("%s", st.Unfit)
 	}
-	before := s.variables
-	s.values = maps.Clone(s.values)
-	for _, a := range all {
-		if err := s.assign(a); err != nil {
-			s.variables = before
+	own, known := readOwn(st)
+	if len(own) == 0 || len(own) < len(st.Assignments) || !known {
+		if err := s.setOnShard(st, r); err != nil {
 			return err
 		}
 	}
+	assigned := r.assigned
+	r.assigned = nil
+	return s.assignAll(own, assigned)
+}
+
+// readOwn gives the assignments to the gateway's variables, and says whether all their values are plain.
+func readOwn(st *statement) (own []assignment, known bool) {
+	known = true
+	for i, a := range st.Assignments {
+		if !isOwn(a.Name) {
+			continue
+		}
+		value, reset, isPlain := plainValue(st, a)
+		own = append(own, assignment{name: a.Name, value: value, reset: reset, once: !a.Scoped})
+		if !isPlain {
+			own[len(own)-1].from, known = "@"+scratchVariable(i), false
+		}
+	}
+	return own, known
+}
+
+func scratchVariable(i int) string { return fmt.Sprint("_lockstep_", i) }
+
+func plainValue(st *statement, a sqltext.Assignment) (value cell, reset, isPlain bool) {
+	words := sqltext.Scan(st.text[a.ValueStart:a.ValueEnd], st.dialect)
+	t := words.Next()
+	value = cell{text: words.Value(t), null: t.Is("NULL")}
+	isPlain = words.Done() && (t.IsName() || t.Kind == sqltext.String || t.Kind == sqltext.Number)
+	return value, t.Is("DEFAULT"), isPlain
+}
+
+func (s *session) setOnShard(st *statement, r *request) error {
+	for _, name := range st.Settings {
+		if why := sqltext.Unsettable(name); why != "" {
+			return refuse("the gateway cannot set %.64s, as %s", name, why)
+		}
+	}
+	ro, err := s.route(st, r)
+	if err != nil {
+		return err
+	}
+	ro.sketch.Settings = slices.DeleteFunc(slices.Clone(st.Settings), isOwn)
+	for i, a := range ro.Assignments {
+		if !isOwn(a.Name) {
+			continue
+		}
+		ro.edit(a.Start, a.End, "@"+scratchVariable(i))
+		if _, _, isPlain := plainValue(ro.statement, a); isPlain {
+			ro.edit(a.ValueStart, a.ValueEnd, " NULL")
+			continue
+		}
+		ro.sketch.Variables = append(slices.Clip(ro.sketch.Variables), scratchVariable(i))
+		ro.sketch.Traits |= events.Assigns
+	}
+	if err := s.runRouted(ro, r); err != nil {
+		r.assigned = nil
+		return err
+	}
+	unfreezeClock(st, r.assigned)
 	return nil
 }
 
-var errGlobal = refuse("the gateway sets only session variables; set a global one on each shard's server")
-
-func (s *session) readAssignment(words *sqltext.Scanner) ([]assignment, error) {
-	if words.AcceptAny("GLOBAL", "PERSIST", "PERSIST_ONLY") {
-		return nil, errGlobal
-	}
-	scoped := words.AcceptAny("SESSION", "LOCAL")
-	switch {
-	case words.Accept("TRANSACTION"):
-		return readTraits(words, !scoped)
-	case words.Accept("NAMES"), words.Accept("CHARACTER", "SET"), words.Accept("CHARSET"):
-		return readNames(words), nil
-	}
-	rest, target := words.Rest(), words.Next()
-	a := assignment{name: strings.ToLower(target.Value())}
-	if target.Kind == sqltext.Variable {
-		a.name = sqltext.Reference(target, words)
-	}
-	if name, system := strings.CutPrefix(a.name, "@@"); system {
-		scope, bare := splitScope(name)
-		if a.name, a.once = bare, scope == ""; scope != "" && scope != "session" && scope != "local" {
-			return nil, errGlobal
+// unfreezeClock mends what was read back after SET timestamp = DEFAULT, which is that moment.
+func unfreezeClock(st *statement, assigned []events.Setting) {
+	for _, a := range st.Assignments {
+		if value, reset, _ := plainValue(st, a); a.Name != "timestamp" || !reset && value.text != "0" {
+			continue
+		}
+		for i := range assigned {
+			if assigned[i].Name == "timestamp" {
+				assigned[i].Value = "DEFAULT"
+			}
 		}
 	}
-	if !words.Accept("=") && !words.Accept(":", "=") || !target.IsName() && target.Kind != sqltext.Variable {
-		return nil, sqltext.SyntaxError(rest)
-	}
-	err := s.readValue(&a, words.Item())
-	return []assignment{a}, err
 }
 
-func (s *session) readValue(a *assignment, expression string) (err error) {
-	words := sqltext.Scan(expression)
-	switch t := words.Next(); {
-	case !words.Done() || !t.IsName():
-		a.value, err = s.evaluate(expression)
-	case t.Is("TRUE", "FALSE"):
-		a.value = flag(t.Is("TRUE"))
-	case t.Is("NULL"):
-	case strings.HasPrefix(a.name, "@"):
-		a.value, err = s.evaluate(expression)
-	default:
-		a.value, a.reset = text(t.Value()), t.Is("DEFAULT")
-	}
-	return err
-}
-
-func readTraits(words *sqltext.Scanner, once bool) (all []assignment, _ error) {
+func readTraits(words sqltext.Scanner, once bool) (all []assignment, _ error) {
 	for more := true; more; more = words.Accept(",") {
 		a := assignment{name: "transaction_read_only", once: once}
 		switch {
 		case words.Accept("READ", "ONLY"):
-			a.value = flag(true)
+			a.value.text = "1"
 		case words.Accept("READ", "WRITE"):
-			a.value = flag(false)
+			a.value.text = "0"
 		case words.Accept("ISOLATION", "LEVEL"):
-			i := slices.IndexFunc(isolations, func(level string) bool { return words.Accept(strings.Split(level, "-")...) })
-			if i < 0 {
-				return nil, sqltext.SyntaxError(words.Rest())
+			a.name, a.value.text = "transaction_isolation", words.Next().Text
+			if !strings.EqualFold(a.value.text, "SERIALIZABLE") {
+				a.value.text += "-" + words.Next().Text
 			}
-			a.name, a.value = "transaction_isolation", text(isolations[i])
+			if _, known := parseIsolation(a.value.text); !known {
+				return nil, sqltext.SyntaxError(a.value.text)
+			}
 		default:
 			return nil, sqltext.SyntaxError(words.Rest())
 		}
 		all = append(all, a)
 	}
-	return all, nil
+	return all, finished(words)
 }
 
-func (s *session) assign(a assignment) (err error) {
-	if standard, own := new(newVariables()).own(a.name); own && a.reset {
-		a.value = standard
+// assignAll checks every value before anything happens that could not be taken back.
+func (s *session) assignAll(own []assignment, assigned []events.Setting) error {
+	before, next := s.variables, s.next
+	undo := func(err error) error {
+		s.variables, s.next = before, next
+		return err
+	}
+	var id string
+	lastInsertID := s.lastInsertID
+	for _, a := range own {
+		if i := slices.IndexFunc(assigned, func(v events.Setting) bool { return v.Name == a.from }); i >= 0 {
+			a.value = plain(assigned[i].Value)
+			assigned = slices.Delete(assigned, i, i+1)
+		}
+		if err := s.assign(a, &id, &lastInsertID); err != nil {
+			return undo(err)
+		}
+	}
+	if err := s.takeAssigned(assigned); err != nil {
+		return undo(err)
+	}
+	s.lastInsertID = lastInsertID
+	if s.autocommit && !before.autocommit {
+		if err := s.commitImplicitly(); err != nil {
+			s.autocommit = false
+			return err
+		}
+	}
+	if id == "" {
+		return nil
+	}
+	_, err := s.nameTransaction(id)
+	return err
+}
+
+func (s *session) assign(a assignment, id *string, lastInsertID *uint64) (err error) {
+	if standard, has := new(s.standard()).own(a.name); has && a.reset {
+		a.value = plain(standard)
 	}
 	switch a.name {
 	case "autocommit":
-		return s.setAutocommit(a)
+		s.autocommit, err = a.flag()
 	case "transaction_isolation", "tx_isolation", "transaction_read_only", "tx_read_only":
 		return s.setTrait(a)
 	case "transaction_mode":
-		if s.commitMode = strings.ToLower(a.value.Text); !slices.Contains([]string{modeTwoPhase, modeOnePhase, modeSingle, modeMulti}, s.commitMode) {
+		s.commitMode = strings.ToLower(a.value.text)
+		if !slices.Contains([]string{modeTwoPhase, modeOnePhase, modeSingle, modeMulti}, s.commitMode) {
 			return wrongValue(a.name, a.value)
 		}
 	case "lockstep_transaction_id":
-		if a.value.Text == "" || a.reset {
+		if *id = a.value.text; *id == "" || a.value.null || a.reset {
 			return wrongValue(a.name, a.value)
 		}
-		_, err = s.nameTransaction(a.value.Text)
-	case "sql_auto_is_null":
-		if on, _ := a.flag(); on {
-			return refuse("sql_auto_is_null reads a server connection's state; use LAST_INSERT_ID()")
+	case "last_insert_id", "identity":
+		if *lastInsertID, err = strconv.ParseUint(a.value.text, 10, 64); err != nil {
+			return wrongValue(a.name, a.value)
 		}
-	case "character_set_client":
-		return s.setClientCharset(a)
 	default:
-		return s.assignOther(a)
+		s.remember(a)
 	}
 	return err
 }
 
-func (s *session) assignOther(a assignment) error {
-	switch {
-	case slices.Contains(forwarded, a.name):
-		return s.forward(a)
-	case !strings.HasPrefix(a.name, "@") && !slices.Contains(remembered, a.name):
-		if _, err := s.ask(s.anyShard(s.database), "@@"+sqltext.QuoteName(a.name), nil); err != nil {
-			return err
-		}
-		return refuse("the gateway cannot set %.64s, as connections to a shard are shared; set it on the shard's server", a.name)
-	case a.reset:
-		delete(s.values, a.name)
-		return nil
+func (s *session) remember(a assignment) {
+	value := a.value.text
+	if _, err := strconv.ParseUint(value, 10, 64); err != nil {
+		value = sqltext.Quote(value[:min(len(value), 1024)])
 	}
-	s.values[a.name] = a.value
-	size := 0
-	for name, value := range s.values {
-		size += len(name) + len(value.Text)
+	if a.reset {
+		value = ""
 	}
-	if size > maxVariableBytes {
-		return refuse("a connection's variables may hold %d MiB", maxVariableBytes>>20)
-	}
-	return nil
+	s.remembered = events.WithSetting(s.remembered, a.name, value)
 }
 
 func (a assignment) flag() (bool, error) {
-	switch strings.ToUpper(a.value.Text) {
+	switch strings.ToUpper(a.value.text) {
 	case "1", "ON", "TRUE":
 		return true, nil
 	case "0", "OFF", "FALSE":
@@ -193,29 +237,18 @@ func (a assignment) flag() (bool, error) {
 	return false, wrongValue(a.name, a.value)
 }
 
-func (s *session) setAutocommit(a assignment) error {
-	on, err := a.flag()
-	if err == nil && on && !s.autocommit {
-		err = s.commitImplicitly()
-	}
-	s.autocommit = on
-	return err
-}
-
-func (s *session) setTrait(a assignment) (err error) {
+func (s *session) setTrait(a assignment) error {
 	if a.once && s.txn != nil {
 		return failure(mysql.ER_CANT_CHANGE_TX_CHARACTERISTICS, "Transaction characteristics can't be changed while a transaction is in progress")
 	}
-	change := func(t *traits) { t.isolation = strings.ToUpper(a.value.Text) }
+	level, known := parseIsolation(a.value.text)
+	change := func(t *traits) { t.isolation = level }
 	if strings.HasSuffix(a.name, "read_only") {
-		var on bool
-		on, err = a.flag()
-		change = func(t *traits) { t.readOnly = on }
-	} else if !slices.Contains(isolations, strings.ToUpper(a.value.Text)) {
-		err = wrongValue(a.name, a.value)
+		on, err := a.flag()
+		known, change = err == nil, func(t *traits) { t.readOnly = on }
 	}
-	if err != nil {
-		return err
+	if !known {
+		return wrongValue(a.name, a.value)
 	}
 	if !a.once {
 		change(&s.traits)

@@ -14,18 +14,21 @@ const (
 	maxReadAhead = 1 << 20
 )
 
+var noDeadline time.Time
+
 // socket notices a client that leaves while nothing is reading from it.
 type socket struct {
 	net.Conn
-	// writeTime is how long a client may leave a result unread.
-	writeTime time.Duration
+	// stallTime is how long a client may leave a result unread, or pause in a file.
+	stallTime time.Duration
 	timer     *time.Timer
+	watching  bool
 	watched   chan struct{}
 	ahead     []byte
 }
 
-func newSocket(conn net.Conn, writeTime time.Duration, gone func()) *socket {
-	s := &socket{Conn: conn, writeTime: writeTime, watched: make(chan struct{}, 1)}
+func newSocket(conn net.Conn, stallTime time.Duration, gone func()) *socket {
+	s := &socket{Conn: conn, stallTime: stallTime, watched: make(chan struct{}, 1)}
 	s.timer = time.AfterFunc(time.Hour, func() {
 		if err := s.readAhead(); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 			gone()
@@ -45,22 +48,29 @@ func (s *socket) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+// patience is the deadline for a client that stalls in the middle of a command.
+func (s *socket) patience() time.Time { return time.Now().Add(s.stallTime) }
+
 func (s *socket) Write(p []byte) (int, error) {
-	if err := s.SetWriteDeadline(time.Now().Add(s.writeTime)); err != nil {
+	if err := s.SetWriteDeadline(s.patience()); err != nil {
 		return 0, err
 	}
 	return s.Conn.Write(p)
 }
 
-// watch runs do, which must not read.
-func (s *socket) watch(do func()) {
+// watch lasts until unwatch. Nothing else may read meanwhile.
+func (s *socket) watch() {
+	s.watching = true
 	s.timer.Reset(watchDelay)
-	do()
-	if !s.timer.Stop() {
+}
+
+func (s *socket) unwatch() {
+	if s.watching && !s.timer.Stop() {
 		_ = s.SetReadDeadline(time.Unix(1, 0)) // fails only on a closed socket, whose read ends too
 		<-s.watched
-		_ = s.SetReadDeadline(time.Time{})
+		_ = s.SetReadDeadline(noDeadline)
 	}
+	s.watching = false
 }
 
 func (s *socket) readAhead() error {

@@ -1,65 +1,57 @@
 package gateway
 
 import (
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/lockstep/lockstep/coordinator"
-	"github.com/lockstep/lockstep/coordinator/gateway/sqltext"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/sqltext"
 )
-
-// request is one statement to run, and what came of it.
-type request struct {
-	// text is normal, and database is what its bare table names belong to.
-	text, database string
-	args           []events.Value
-	sink           coordinator.Sink
-	binary         bool
-	// internal says that the gateway reads the result, which must then be UTF-8 and whole.
-	internal bool
-
-	affected, insertID uint64
-	info               string
-}
 
 // query serves COM_QUERY.
 func (s *session) query(text string) {
 	for ok := true; ok; {
-		statement, rest, err := sqltext.Normalize(text, s.mode)
+		sent, rest := sqltext.Cut(text, s.dialect)
+		st, err := read(sent, s.database, s.dialect)
 		switch {
-		case err != nil:
 		case rest != "" && !s.multiStatements:
-			err = sqltext.SyntaxError(rest)
+			err = sqltext.SyntaxError(strings.TrimSpace(rest))
 		case strings.Trim(text, "; \t\r\n") == "":
 			err = failure(mysql.ER_EMPTY_QUERY, "Query was empty")
 		}
 		s.more = rest != ""
-		ok = s.respond(&request{text: statement, database: s.database}, err) && s.more && s.life.Err() == nil
+		ok = s.respond(st, textRequest(), err) && s.more && s.life.Err() == nil
 		text = rest
 	}
 	s.more = false
 }
 
-// respond runs a statement, unless it has failed already, and sends its result.
-func (s *session) respond(r *request, err error) (ok bool) {
-	out := &stream{session: s}
-	r.sink, s.earlier, s.warnings = out, s.warnings, nil
+// respond runs a statement, unless it has failed already, and ends its result.
+func (s *session) respond(st *statement, r *request, err error) (ok bool) {
+	s.earlier, s.warnings = s.warnings, nil
 	if err == nil {
-		err = s.run(r)
+		err = s.checkPins()
+	}
+	if err == nil {
+		s.note(st.sent)
+		err = s.run(st, r)
+		s.note("")
+	}
+	if taken := s.takeAssigned(r.assigned); err == nil {
+		err = taken
 	}
 	switch s.rowCount = -1; {
 	case err != nil:
-		s.warnings = append(s.warnings, *condition(err))
+		s.noteError(condition(err))
 		s.sendError(err)
-	case out.started:
-		s.foundRows = out.rows
-		s.sendEOF()
+	case r.done.Rows:
+		s.foundRows = r.done.FoundRows
+		s.sendEOF(r.done.Status)
 	default:
-		s.rowCount = int64(r.affected)
-		s.sendOK(r)
+		s.rowCount = int64(r.done.Affected)
+		s.sendOK(&r.done)
 	}
 	if s.keepWarnings {
 		s.warnings, s.keepWarnings = s.earlier, false
@@ -67,16 +59,43 @@ func (s *session) respond(r *request, err error) (ok bool) {
 	return err == nil
 }
 
-func isData(verb sqltext.Token) bool {
-	return verb.Is("SELECT", "UPDATE", "INSERT", "DELETE", "REPLACE", "WITH", "(")
+// noteError adds an error to the warnings, unless the server has.
+func (s *session) noteError(c *events.Condition) {
+	if !slices.ContainsFunc(s.warnings, func(w events.Condition) bool { return w.Errno == c.Errno && w.Level == "Error" }) {
+		s.warnings = append(s.warnings, *c)
+	}
 }
 
-func (s *session) run(r *request) error {
-	if isData(sqltext.Scan(r.text).Peek()) {
-		return s.runData(r)
+// isData reports whether a statement that starts so is simply passed on.
+func isData(verb sqltext.Token) bool {
+	return verb.Is("SELECT", "UPDATE", "INSERT", "DELETE", "REPLACE", "WITH", "(", "TABLE", "VALUES", "CALL", "DO", "LOAD", "SIGNAL")
+}
+
+func (s *session) run(st *statement, r *request) error {
+	words := st.words()
+	switch verb := words.Next(); {
+	case isData(verb), verb.Is("CREATE", "DROP") && words.Peek().Is("TEMPORARY"):
+		return s.runData(st, r)
+	case verb.Is("SET"):
+		return s.runSet(st, r)
+	case verb.Is("DESCRIBE", "DESC", "EXPLAIN"):
+		return s.runExplain(st, r)
+	case verb.Is("CREATE", "ALTER", "DROP", "RENAME", "TRUNCATE"):
+		return s.runDDL(st, r)
 	}
-	r.text, r.args = sqltext.Bind(r.text, r.args), nil
-	words := sqltext.Scan(r.text)
+	if st.Params > 0 {
+		bound, err := bind(st, r)
+		if err != nil {
+			return err
+		}
+		st = bound
+	}
+	return s.runOwn(st, r)
+}
+
+// runOwn runs a statement whose words the gateway reads itself.
+func (s *session) runOwn(st *statement, r *request) error {
+	words := st.words()
 	switch verb := words.Next(); {
 	case verb.Kind == sqltext.End:
 		return nil
@@ -90,47 +109,45 @@ func (s *session) run(r *request) error {
 		return withName(words, s.releaseSavepoint)
 	case verb.Is("USE"):
 		return withName(words, s.use)
-	case verb.Is("SET"):
-		return s.runSet(words)
 	case verb.Is("SHOW"):
-		return s.runShow(r, words)
-	case verb.Is("DESCRIBE", "DESC", "EXPLAIN"):
-		return s.runExplain(r, words)
-	case verb.Is("DO"):
-		return s.runData(&request{text: "SELECT " + words.Rest(), database: r.database, sink: discard{}})
-	case verb.Is("KILL"):
-		return s.runKill(words)
-	case sqltext.IsDDL(verb):
-		return s.runDDL(r)
+		return s.runShow(st, r, words)
+	case verb.Is("ANALYZE", "OPTIMIZE", "REPAIR", "CHECK", "CHECKSUM"):
+		return s.runMaintenance(st, r)
+	case verb.Is("LOCK") && words.AcceptAny("TABLES", "TABLE"):
+		return s.runLock(st, words)
 	case verb.Is("UNLOCK") && words.AcceptAny("TABLES", "TABLE"):
-		return finished(words)
+		return s.runUnlock(words)
+	case verb.Is("FLUSH"):
+		return s.runFlush(st, words)
+	case verb.Is("PREPARE"):
+		return s.runPrepare(st, words)
+	case verb.Is("EXECUTE"):
+		return s.runExecute(r, words)
+	case verb.Is("DEALLOCATE") && words.Accept("PREPARE"):
+		return withName(words, s.deallocate)
+	case verb.Is("KILL"):
+		return s.runKill(st, words)
 	default:
-		return unsupported(verb, r.text)
+		return unsupported(verb, st.text)
 	}
 }
 
 func unsupported(verb sqltext.Token, text string) error {
 	var instead string
 	switch {
-	case verb.Is("LOCK"):
-		instead = "lock rows in a transaction, with SELECT … FOR UPDATE"
 	case verb.Is("XA"):
 		instead = "use BEGIN and COMMIT, which are atomic across shards"
-	case verb.Is("CALL"):
-		instead = "send the procedure's statements in a transaction"
-	case verb.Is("LOAD", "IMPORT"):
-		instead = "send INSERT statements"
-	case verb.Is("PREPARE", "EXECUTE", "DEALLOCATE"):
-		instead = "use the driver's prepared statements"
-	case verb.Is("TABLE", "VALUES", "HANDLER"):
+	case verb.Is("HANDLER"):
 		instead = "use SELECT"
-	case verb.Is("GRANT", "REVOKE", "FLUSH", "RESET", "PURGE", "START", "STOP", "CHANGE", "INSTALL", "UNINSTALL", "SHUTDOWN", "RESTART",
-		"CHECK", "CHECKSUM", "REPAIR", "CACHE", "BINLOG", "CLONE", "HELP", "SIGNAL", "GET"):
+	case verb.Is("GET"):
+		instead = "use SHOW WARNINGS and ROW_COUNT()"
+	case verb.Is("GRANT", "REVOKE", "RESET", "PURGE", "START", "STOP", "CHANGE", "INSTALL", "UNINSTALL", "SHUTDOWN", "RESTART",
+		"CACHE", "BINLOG", "CLONE", "HELP", "IMPORT", "LOCK", "UNLOCK"):
 		instead = "run it on the shard's server"
 	default:
 		return sqltext.SyntaxError(text)
 	}
-	return refuse("the gateway does not run %s; %s", strings.ToUpper(verb.Text), instead)
+	return refuse("the gateway does not run this %s; %s", strings.ToUpper(verb.Text), instead)
 }
 
 // finished fails unless the statement has been read to its end.
@@ -145,29 +162,19 @@ func finished(words sqltext.Scanner) error {
 func withName(words sqltext.Scanner, do func(string) error) error {
 	rest := words.Rest()
 	if name := words.Next(); name.IsName() && words.Done() {
-		return do(name.Value())
+		return do(words.Value(name))
 	}
 	return sqltext.SyntaxError(rest)
 }
 
 func (s *session) use(database string) error {
-	_, err := s.Schema(database)
+	if sqltext.IsInformationSchema(database) {
+		s.database = sqltext.InformationSchema
+		return nil
+	}
+	_, err := s.shardOf(database)
 	if err == nil {
 		s.database = database
 	}
 	return err
-}
-
-func (s *session) runKill(words sqltext.Scanner) error {
-	queryOnly := words.Accept("QUERY")
-	words.Accept("CONNECTION")
-	value, err := s.evaluate(words.Rest())
-	if err != nil {
-		return err
-	}
-	id, err := strconv.ParseUint(value.Text, 10, 32)
-	if err != nil {
-		return failure(mysql.ER_NO_SUCH_THREAD, "Unknown thread id: %.20s", value.Text)
-	}
-	return s.kill(uint32(id), queryOnly)
 }

@@ -88,13 +88,13 @@ var scripts = map[string]string{
 		SHOW COLUMNS FROM account WHERE (SELECT 1 FROM _lockstep_shard) => error 1235
 		SHOW COLUMNS FROM account FROM mysql => error 1049
 		SHOW TABLE STATUS LIKE '\_%'
-		SHOW PROCESSLIST => error 1235
+		SHOW BINARY LOGS => error 1235
 		EXPLAIN SELECT * FROM _lockstep_shard => error 1235
 		SELECT table_schema, table_name FROM information_schema.tables t WHERE t.table_schema = 'b' ORDER BY 2 => b,account;b,note
-		SELECT COUNT(*) FROM information_schema.tables => 2
+		SELECT table_schema, COUNT(*) FROM information_schema.tables WHERE table_type = 'BASE TABLE' GROUP BY 1 ORDER BY 1 => a,2;b,2
 		SELECT schema_name FROM information_schema.schemata ORDER BY 1 => a;b;information_schema
 		SELECT 1 FROM information_schema.processlist => error 1235
-		SELECT 1 FROM information_schema.tables, account => error 1235`,
+		SELECT id FROM information_schema.tables, account WHERE table_name = 'note' AND table_schema = 'b' ORDER BY 1 => 1;2`,
 	"ddl": `
 		CREATE TABLE b.extra (id INT PRIMARY KEY, a INT, FOREIGN KEY (a) REFERENCES b.account (id) ON DELETE CASCADE) /*! ENGINE = innodb */
 		CREATE INDEX k ON b.extra (a, id)
@@ -106,13 +106,19 @@ var scripts = map[string]string{
 		DROP TABLE IF EXISTS b.more, note => error 1235
 		DROP TABLE b.more
 		CREATE TABLE m (id INT) ENGINE=MyISAM => error 1235
-		CREATE TEMPORARY TABLE m (id INT) => error 1235
-		CREATE TABLE m SELECT * FROM account => error 1235
+		CREATE TABLE m SELECT * FROM account
+		SELECT COUNT(*) FROM m => 2
+		CREATE DATABASE a => error 1007
+		CREATE DATABASE IF NOT EXISTS a
 		DROP TABLE _lockstep_shard => error 1235
 		DROP DATABASE a => error 1235
 		BEGIN
-		DROP TABLE note => error 1235
-		ROLLBACK`,
+		UPDATE account SET balance = 1
+		UPDATE b.account SET balance = 2
+		DROP TABLE note
+		ROLLBACK
+		SELECT SUM(balance) FROM account => 2
+		SELECT SUM(balance) FROM b.account => 4`,
 }
 
 func TestStatements(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/coordinator"
-	"github.com/lockstep/lockstep/coordinator/gateway/sqltext"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/sqltext"
 )
 
 func (s *session) showConditions(r *request, conditions []events.Condition, words sqltext.Scanner) error {
@@ -28,15 +28,31 @@ func (s *session) showConditions(r *request, conditions []events.Condition, word
 	if err := finished(words); err != nil {
 		return err
 	}
-	t := table{names: []string{"Level", "Code", "Message"}}
+	t := s.newTable([]string{"Level", "Code", "Message"}, "Code")
 	for _, c := range conditions {
-		t.rows = append(t.rows, []events.Value{text(c.Level), number(c.Errno), text(c.Message)})
+		t.rows = append(t.rows, cells(c.Level, strconv.Itoa(int(c.Errno)), c.Message))
 	}
-	return s.answer(r, &t)
+	return s.answer(r, t)
+}
+
+func (s *session) showCount(r *request, words sqltext.Scanner) error {
+	s.keepWarnings = true
+	name, conditions := "@@session.warning_count", s.earlier
+	if words.Accept("ERRORS") {
+		name, conditions = "@@session.error_count", errorsAmong(s.earlier)
+	} else if !words.Accept("WARNINGS") {
+		return sqltext.SyntaxError(words.Rest())
+	}
+	if err := finished(words); err != nil {
+		return err
+	}
+	t := s.newTable([]string{name}, name)
+	t.rows = append(t.rows, cells(strconv.Itoa(len(conditions))))
+	return s.answer(r, t)
 }
 
 func (s *session) showTransaction(r *request, words sqltext.Scanner) error {
-	id := words.Next().Value()
+	id := words.Value(words.Next())
 	if err := finished(words); err != nil {
 		return err
 	}
@@ -49,8 +65,8 @@ func (s *session) showTransaction(r *request, words sqltext.Scanner) error {
 func (s *session) showUnresolved(r *request, words sqltext.Scanner) error {
 	records := s.coordinator.Unresolved()
 	if words.Accept("FOR") {
-		shard := words.Next().Value()
-		if err := s.checkShard(shard); err != nil {
+		shard := words.Value(words.Next())
+		if _, err := s.shardOf(shard); err != nil {
 			return err
 		}
 		records = slices.DeleteFunc(records, func(r coordinator.Record) bool { return !slices.Contains(r.Shards, shard) })
@@ -62,13 +78,13 @@ func (s *session) showUnresolved(r *request, words sqltext.Scanner) error {
 }
 
 func (s *session) answerRecords(r *request, records ...coordinator.Record) error {
-	t := table{names: []string{"id", "state", "record_time", "participants"}}
+	t := s.newTable([]string{"id", "state", "record_time", "participants"})
 	for _, record := range records {
 		logged := ""
 		if !record.Time.IsZero() {
 			logged = record.Time.UTC().Format(time.DateTime + ".000000")
 		}
-		t.rows = append(t.rows, []events.Value{text(record.ID), text(string(record.State)), text(logged), text(strings.Join(record.Shards, ","))})
+		t.rows = append(t.rows, cells(record.ID, string(record.State), logged, strings.Join(record.Shards, ",")))
 	}
-	return s.answer(r, &t)
+	return s.answer(r, t)
 }

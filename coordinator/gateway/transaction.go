@@ -10,28 +10,25 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/lockstep/lockstep/coordinator"
-	"github.com/lockstep/lockstep/coordinator/gateway/sqltext"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/sqltext"
 )
 
-const maxSavepoints = 10_000
+const (
+	maxSavepoints = 10_000
+	// silencePoll is how often shards are asked whether anything waits for a silent transaction.
+	silencePoll = 500 * time.Millisecond
+)
 
 // traits are what SET TRANSACTION sets.
 type traits struct {
-	isolation string
+	isolation events.Isolation
 	readOnly  bool
 }
 
-func (t traits) isolate() events.Isolation {
-	switch {
-	case t.readOnly:
-		return events.SnapshotRead
-	case t.isolation == "SERIALIZABLE":
-		return events.Serializable
-	case t.isolation == "READ-UNCOMMITTED":
-		return events.ReadUncommitted
-	}
-	return events.RepeatableRead
+// alone is the access of a statement that is a transaction of its own.
+func (t traits) alone() events.Access {
+	return events.Access{Isolation: t.isolation, ReadOnly: t.readOnly}
 }
 
 type transaction struct {
@@ -67,8 +64,11 @@ func (s *session) takeTraits() traits {
 	return t
 }
 
-func (s *session) begin(t traits) {
-	s.txn, s.aborted = &transaction{Transaction: s.coordinator.Begin(t.isolate()), traits: t}, nil
+// begin gives a read-only transaction a snapshot even unasked.
+func (s *session) begin(t traits, snapshot bool) {
+	access := t.alone()
+	access.Snapshot = snapshot || t.readOnly
+	s.txn, s.aborted = &transaction{Transaction: s.coordinator.Begin(access), traits: t}, nil
 }
 
 // blocked reports whether the client may think that its transaction is still open. Only error
@@ -84,7 +84,7 @@ func (s *session) proceed() error {
 		return s.aborted
 	}
 	if s.aborted = nil; s.txn == nil && !s.autocommit {
-		s.begin(s.takeTraits())
+		s.begin(s.takeTraits(), false)
 	}
 	return nil
 }
@@ -134,15 +134,21 @@ func (s *session) rollBack(why string) {
 	s.txn, s.aborted = nil, nil
 }
 
-// expire frees the locks of a transaction whose client has fallen silent.
+// expire frees the locks of a transaction whose client has fallen silent, once something waits for them.
 func (s *session) expire() {
 	s.busy.Lock()
 	defer s.busy.Unlock()
-	if limit := s.config.Gateway.IdleTime; s.txn != nil && len(s.txn.Shards()) > 0 && time.Since(s.idleSince) >= limit {
-		why := fmt.Sprintf("the transaction was rolled back, as it was idle for %v (gateway.idle_time)", limit)
-		s.rollBack(why)
-		s.aborted, s.told = events.Retry(why), false
+	limit := s.config.Gateway.IdleTime
+	if s.txn == nil || len(s.txn.Shards()) == 0 || time.Since(s.idleSince) < limit {
+		return
 	}
+	if !s.txn.Awaited(s.life) {
+		s.idle.Reset(silencePoll)
+		return
+	}
+	why := fmt.Sprintf("the transaction was rolled back, as it was idle for %v (gateway.idle_time) and others were waiting for it", limit)
+	s.rollBack(why)
+	s.aborted, s.told = events.Retry(why), false
 }
 
 func (s *session) runBegin(words sqltext.Scanner) error {
@@ -162,8 +168,13 @@ func (s *session) runBegin(words sqltext.Scanner) error {
 	if err := s.commitImplicitly(); err != nil {
 		return err
 	}
-	if s.begin(t); snapshot {
-		if err := s.txn.TakeSnapshot(); err != nil {
+	if !s.locks.global() {
+		if err := s.unlock(); err != nil {
+			return err
+		}
+	}
+	if s.begin(t, snapshot); snapshot {
+		if err := s.txn.TakeSnapshot(s.newCall(events.CallReserve, new(events.Query))); err != nil {
 			s.rollBack(err.Error())
 			return events.Retry(err.Error())
 		}
@@ -192,7 +203,7 @@ func (s *session) runEnd(commit bool, words sqltext.Scanner) (err error) {
 		s.rollBack("the client rolled back")
 	}
 	if err == nil && chain {
-		s.begin(t)
+		s.begin(t, false)
 	}
 	if release {
 		s.draining.Store(true)
@@ -249,13 +260,13 @@ func (s *session) rollBackTo(name string) error {
 }
 
 // nameTransaction gives the open transaction's id, after setting it unless id is empty.
-func (s *session) nameTransaction(id string) (events.Value, error) {
+func (s *session) nameTransaction(id string) (string, error) {
 	if err := s.proceed(); err != nil || s.txn == nil && id == "" {
-		return events.Value{}, err
+		return "", err
 	}
 	if s.txn == nil {
-		return events.Value{}, refuse("no transaction is open; set lockstep_transaction_id after BEGIN")
+		return "", refuse("no transaction is open; set lockstep_transaction_id after BEGIN")
 	}
 	id, why := s.txn.Name(id)
-	return text(id), asError(why)
+	return id, asError(why)
 }

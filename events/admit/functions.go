@@ -36,6 +36,9 @@ func Builtin(name string, mariaDB bool) bool {
 	return commonFunctions[name] || mariaDB && mariaDBFunctions[name] || !mariaDB && mySQLFunctions[name]
 }
 
+// Tight reports whether a function is built in only if no space comes before its parenthesis.
+func Tight(name string) bool { return tightFunctions[name] }
+
 // volatileFunctions give results that depend on the moment, the connection or the server.
 var volatileFunctions = set(`connection_id current_role current_user des_decrypt des_encrypt encrypt
 	icu_version ps_current_thread_id ps_thread_id random_bytes roles_graphml session_user sys_guid

@@ -75,6 +75,8 @@ type Statement struct {
 	Choices []Choice
 	// Point is set if the text allows fusing.
 	Point *Point
+	// Sketch is set, and nothing else, for a statement that is known only by its tokens.
+	Sketch *events.Sketch
 	// Size estimates the bytes that keeping the statement takes.
 	Size int
 

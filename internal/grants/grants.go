@@ -49,6 +49,7 @@ func OnServer(mariaDB bool) []Grant {
 		{Privileges: []string{"PROCESS"}, Purpose: "see InnoDB's transactions and tables"},
 		{Privileges: []string{"XA_RECOVER_ADMIN"}, Purpose: "list prepared transactions after a crash"},
 		{Privileges: []string{"SHOW_ROUTINE"}, Purpose: routines},
+		{Privileges: []string{"SESSION_VARIABLES_ADMIN"}, Purpose: "use temporary tables in any transaction of a gateway client", Optional: true},
 		{Privileges: []string{"SELECT"}, Schema: "performance_schema", Purpose: "see lock waits, and tell a replica from a primary"},
 	}
 }

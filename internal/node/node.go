@@ -18,6 +18,7 @@ import (
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/config"
 	"github.com/lockstep/lockstep/internal/metrics"
+	"github.com/lockstep/lockstep/internal/relay"
 	"github.com/lockstep/lockstep/participant"
 )
 
@@ -123,13 +124,13 @@ var errOwnSkipped = errors.New("a message that this process wrote to the log was
 // stages lists the roles in the order in which they stop: each needs those after it.
 func (n *Node) stages(link *link) [][]role {
 	var gateways, front, participants []role
-	registry := n.metrics.ForRoles()
+	registry, owners := n.metrics.ForRoles(), new(relay.Owners)
 	// Participants read each message first, as their work takes longest.
 	for _, shard := range slices.Compact(slices.Sorted(slices.Values(n.roles.Shards))) {
-		participants = append(participants, participant.New(n.config, shard, link.conn, link.feed, n.logger, registry))
+		participants = append(participants, participant.New(n.config, shard, link.conn, link.feed, owners, n.logger, registry))
 	}
 	if n.roles.Coordinator || n.roles.Gateway {
-		c := coordinator.New(n.config, link.conn, link.feed, n.logger, registry)
+		c := coordinator.New(n.config, link.conn, link.feed, owners, n.logger, registry)
 		if front = append(front, c); n.roles.Gateway {
 			gateways = append(gateways, gateway.New(n.config, c, n.logger))
 		}

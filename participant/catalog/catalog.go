@@ -8,6 +8,7 @@ package catalog
 import (
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -44,6 +45,8 @@ type Catalog struct {
 	nextSlot     int
 	verdicts     map[*admit.Statement]*verdict
 	verdictBytes int
+	// changed is when the last DDL through Lockstep ended.
+	changed time.Time
 }
 
 // New returns an empty catalog.

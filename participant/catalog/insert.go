@@ -113,7 +113,7 @@ type ids struct {
 	ifGenerated, ifMixed error
 }
 
-func (d *ids) bind(args []events.Value) (generates bool, err error) {
+func (d *ids) classify(args []events.Value) IDs {
 	var drawn, given int
 	for _, value := range d.values {
 		switch kind := value.Bind(args); {
@@ -123,10 +123,20 @@ func (d *ids) bind(args []events.Value) (generates bool, err error) {
 			drawn++
 		}
 	}
-	switch n := len(d.values); {
-	case given == n:
+	switch len(d.values) {
+	case given:
+		return DrawsNone
+	case drawn:
+		return DrawsAll
+	}
+	return MayDraw
+}
+
+func (d *ids) bind(args []events.Value) (generates bool, err error) {
+	switch d.classify(args) {
+	case DrawsNone:
 		return false, nil
-	case drawn < n: // An id that a replay sets and does not draw would pass to a later insert.
+	case MayDraw: // An id that a replay sets and does not draw would pass to a later insert.
 		return true, d.ifMixed
 	}
 	return true, d.ifGenerated

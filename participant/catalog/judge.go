@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -32,6 +33,10 @@ func (c *Catalog) newJudge(find func(key) *object, trustsText bool) *judge {
 
 func (j *judge) decide(st *admit.Statement) *verdict {
 	j.top = st
+	if st.Sketch != nil {
+		j.reach = j.reachOf(st.Sketch)
+		return new(j.verdict)
+	}
 	if j.err = checkSpelling(st.Spelling, j.modes); j.err == nil {
 		j.err = j.statement(st)
 	}
@@ -86,25 +91,29 @@ func (j *judge) relation(name admit.Table) error {
 	}
 	o := j.use(kindRelation, name.Name)
 	switch {
-	case o.err != nil:
-		return within("table or view", o.name, o.err)
+	case o.err != nil || o.unparsed != nil:
+		return within("table or view", o.name, cmp.Or(o.err, o.unparsed))
 	case o.view != nil && !j.seen[o]:
 		j.seen[o] = true
 		return within("view", o.name, j.statement(o.view))
 	case o.table == nil || slices.Contains(j.tables, o.table):
 		return nil
 	case o.table.engine != "InnoDB":
-		return fmt.Errorf("table %q uses %s, which cannot roll back; ALTER TABLE … ENGINE=InnoDB", o.name, o.table.engine)
+		return errEngine(o.table)
 	}
 	j.tables = append(j.tables, o.table)
 	return within("a generated column or CHECK constraint of", o.name, j.calls(o.table.calls))
 }
 
+func errEngine(t *table) error {
+	return fmt.Errorf("table %q uses %s, which cannot roll back; ALTER TABLE … ENGINE=InnoDB", t.name, t.engine)
+}
+
 // local refuses what is not the shard's own, or is Lockstep's.
-func (j *judge) local(what, schema, name string) error {
+func (c *Catalog) local(what, schema, name string) error {
 	switch {
-	case schema != "" && schema != j.opts.Schema:
-		return fmt.Errorf("%s %.64q is in another schema, %.64q; a statement stays within its shard's, %q", what, name, schema, j.opts.Schema)
+	case schema != "" && schema != c.opts.Schema:
+		return fmt.Errorf("%s %.64q is in another schema, %.64q; a statement stays within its shard's, %q", what, name, schema, c.opts.Schema)
 	case what == "table" && admit.IsOwnTable(name):
 		return fmt.Errorf("table %.64q is Lockstep's own", name)
 	}
@@ -117,7 +126,7 @@ func (j *judge) routine(kind kind, what string, r admit.Routine) error {
 	}
 	o := j.use(kind, r.Name)
 	if o.program == nil || o.err != nil || j.seen[o] {
-		return within("stored "+what, r.Name, o.err)
+		return within("stored "+what, r.Name, cmp.Or(o.err, o.unparsed))
 	}
 	j.seen[o] = true
 	return within("stored "+what, r.Name, j.program(o.program))
@@ -165,8 +174,6 @@ func within(what, name string, err error) error {
 
 const passValue = "pass the value as an argument"
 
-var errUnrepeatable = errors.New("a replay after a crash could not repeat")
-
 func unrepeatable(what, wayRound string) error {
-	return fmt.Errorf("%w %s; %s, or turn sole_writer off", errUnrepeatable, what, wayRound)
+	return fmt.Errorf("a replay after a crash could not repeat %s; %s, or turn sole_writer off", what, wayRound)
 }

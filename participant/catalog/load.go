@@ -106,18 +106,24 @@ func (p *pinning) parse(o *object, results []resultSet) error {
 		}
 		return nil
 	case kindRelation:
-		return o.parseRelation(results[0])
+		return p.parseRelation(o, results[0])
 	default:
 		return p.parseRoutine(o, results[0])
 	}
 }
 
-func (o *object) parseRelation(shown resultSet) (err error) {
-	row := shown[0]
-	if len(row) == 2 {
-		o.table = parseTable(o.name, row[1].Text)
-	} else if o.view, err = admit.ParseView(row[1].Text); err != nil {
-		return refusal{err}
+// errTemporary keeps one client's table out of the cache. To all but that client, it does not exist.
+var errTemporary = refusal{errors.New("it is a temporary table")}
+
+func (p *pinning) parseRelation(o *object, shown resultSet) error {
+	switch definition := shown[0][1].Text; {
+	case strings.HasPrefix(definition, "CREATE TEMPORARY "):
+		return errTemporary
+	case len(shown[0]) == 2:
+		o.table = parseTable(o.name, definition)
+	default:
+		o.code = p.readCode(definition, "")
+		o.view, o.unparsed = admit.ParseView(definition)
 	}
 	return nil
 }
@@ -134,8 +140,10 @@ func (p *pinning) parseTriggers(o *object, grants, shown resultSet) error {
 			return err
 		}
 		t := trigger{name: row[0].Text, event: row[1].Text}
-		t.program, t.err = parseProgram(results[0])
-		o.triggers, calls = append(o.triggers, t), calls || t.err == nil && len(t.program.Calls) > 0
+		mode, definition := results[0][0][1].Text, results[0][0][2].Text
+		t.code = p.readCode(definition, mode)
+		t.program, t.err = admit.ParseProgram(definition, mode)
+		o.triggers, calls = append(o.triggers, t), calls || len(t.code.Procedures) > 0
 	}
 	if calls {
 		o.locks = append(o.locks, p.lockReach(o.name)...)
@@ -143,9 +151,16 @@ func (p *pinning) parseTriggers(o *object, grants, shown resultSet) error {
 	return nil
 }
 
-func (p *pinning) parseRoutine(o *object, shown resultSet) (err error) {
-	if o.program, err = parseProgram(shown); err != nil || o.kind == kindProcedure {
-		return err
+func (p *pinning) parseRoutine(o *object, shown resultSet) error {
+	mode, definition := shown[0][1].Text, shown[0][2].Text
+	if definition == "" {
+		return refusal{errors.New("its body is hidden from Lockstep's account; make that its DEFINER, " +
+			"or grant it SHOW_ROUTINE (on MariaDB, SELECT on mysql.proc)")}
+	}
+	o.code = p.readCode(definition, mode)
+	o.program, o.unparsed = admit.ParseProgram(definition, mode)
+	if o.unparsed != nil || o.kind == kindProcedure {
+		return nil
 	}
 	// Only the definition tells how to call the function, so it is read again under the lock.
 	args := strings.TrimPrefix(strings.Repeat(",NULL", o.program.Params), ",")
@@ -158,17 +173,4 @@ func (p *pinning) parseRoutine(o *object, shown resultSet) (err error) {
 		return refusal{errors.New("it is being replaced; try again")}
 	}
 	return nil
-}
-
-func parseProgram(shown resultSet) (*admit.Program, error) {
-	mode, definition := shown[0][1].Text, shown[0][2].Text
-	if definition == "" {
-		return nil, refusal{errors.New("its body is hidden from Lockstep's account; make that its DEFINER, " +
-			"or grant it SHOW_ROUTINE (on MariaDB, SELECT on mysql.proc)")}
-	}
-	program, err := admit.ParseProgram(definition, mode)
-	if err != nil {
-		return nil, refusal{err}
-	}
-	return program, nil
 }

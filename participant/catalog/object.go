@@ -41,6 +41,9 @@ type object struct {
 	program  *admit.Program
 	triggers []trigger
 	children []child
+	// code is a view or routine as its tokens tell it. If the parser cannot read that, unparsed says why.
+	code     *code
+	unparsed error
 
 	// locks are statements that keep the object from changing. shows give its
 	// definition, of which version is a digest.
@@ -57,6 +60,7 @@ type trigger struct {
 	name, event string
 	program     *admit.Program
 	err         error
+	code        *code
 }
 
 // child is a foreign key, as its parent sees it.

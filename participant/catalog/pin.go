@@ -52,6 +52,8 @@ type pinning struct {
 	armed *Tripwires
 	// aside, if set, reads information_schema.
 	aside Querier
+	// loose says that there is no transaction, so that nothing stays locked.
+	loose bool
 	// held has the objects that are locked and known to be current.
 	held map[key]*object
 }
@@ -80,7 +82,7 @@ func (p *pinning) confirm(begin string, objects []*object) error {
 	} else if len(objects) == 0 {
 		return nil
 	}
-	if p.opts.MariaDB {
+	if p.opts.MariaDB && !p.loose {
 		// Until a transaction is under way, MariaDB drops metadata locks after each statement.
 		query = append(query, "IF NOT @@in_transaction THEN START TRANSACTION; END IF")
 	}
@@ -179,6 +181,7 @@ var objectErrors = []uint16{
 	mysql.ER_TABLESPACE_DISCARDED, mysql.ER_UNKNOWN_STMT_HANDLER, mysql.ER_NEED_REPREPARE, mysql.ER_PATH_LENGTH,
 	mysql.ER_IDENT_CAUSES_TOO_LONG_PATH, mysql.ER_UPDATE_WITHOUT_KEY_IN_SAFE_MODE, mysql.ER_SP_NO_RECURSION,
 	mysql.ER_CANT_UPDATE_USED_TABLE_IN_SF_OR_TRG, mysql.ER_GTID_UNSAFE_NON_TRANSACTIONAL_TABLE,
+	mysql.ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION,
 	mysql.ER_DATA_OUT_OF_RANGE, // a tripwire
 	3854, 3988,                 // a name that cannot be converted to utf8mb3
 }

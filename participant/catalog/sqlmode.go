@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/internal/sqltext"
 )
 
 // textModes change how text is read or definitions are shown, or imply modes that do.
@@ -19,6 +21,27 @@ var textModes = []string{
 // without the modes that change how text is read.
 func SessionSQLMode(serverMode string) string {
 	kept := slices.DeleteFunc(splitMode(serverMode), func(mode string) bool { return slices.Contains(textModes, mode) })
+	return strings.Join(kept, ",")
+}
+
+// ClientSQLMode gives the sql_mode for a client that has set none: the server's, but
+// in MySQL's dialect, and with the quoting that the gateway has read the text by.
+func ClientSQLMode(serverMode string, dialect events.Dialect) string {
+	kept := slices.DeleteFunc(splitMode(serverMode), func(mode string) bool {
+		switch mode {
+		case "ANSI", "ANSI_QUOTES":
+			return !dialect.ANSIQuotes
+		case "NO_BACKSLASH_ESCAPES":
+			return !dialect.NoBackslashEscapes
+		}
+		return mode == "" || slices.Contains(sqltext.ForeignModes, mode)
+	})
+	if dialect.ANSIQuotes && !slices.Contains(kept, "ANSI_QUOTES") {
+		kept = append(kept, "ANSI_QUOTES")
+	}
+	if dialect.NoBackslashEscapes && !slices.Contains(kept, "NO_BACKSLASH_ESCAPES") {
+		kept = append(kept, "NO_BACKSLASH_ESCAPES")
+	}
 	return strings.Join(kept, ",")
 }
 

@@ -10,7 +10,7 @@ import "fmt"
 // the statement overflows. A server without that rule always fails it, which is
 // slow but safe.
 const (
-	setTripwires = "SET @lockstep_tripwire=0.25"
+	setTripwires = "SET @_lockstep_tripwire=0.25"
 	// tripwireSlots bounds the prepared statements of a connection.
 	tripwireSlots = 256
 )
@@ -24,9 +24,9 @@ func (t *Tripwires) lacks(o *object) bool { return o.tripwire != "" && t[o.slot]
 
 // arm prepares the tripwire of an object that is locked.
 func (p *pinning) arm(o *object) error {
-	query := "DO (SELECT COUNT(*) FROM DUAL WHERE " + o.tripwire + "), EXP(4000 * @lockstep_tripwire)"
+	query := "DO (SELECT COUNT(*) FROM DUAL WHERE " + o.tripwire + "), EXP(4000 * @_lockstep_tripwire)"
 	p.armed[o.slot] = ""
-	_, unprepared := p.q.Query(fmt.Sprintf("SET @lockstep_tripwire=0; PREPARE lockstep_%d FROM %s", o.slot, quoteString(query)))
+	_, unprepared := p.q.Query(fmt.Sprintf("SET @_lockstep_tripwire=0; PREPARE lockstep_%d FROM %s", o.slot, quoteString(query)))
 	if err := fatal(unprepared); err != nil {
 		return err
 	}

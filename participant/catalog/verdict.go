@@ -1,8 +1,9 @@
 package catalog
 
 import (
-	"errors"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
@@ -25,8 +26,10 @@ type verdict struct {
 	// equals many strings. If one is not, untrusting applies instead.
 	textParams []int32
 	untrusting *verdict
-	// lax, if err is only that a replay could not repeat it, applies where there will be none.
-	lax *verdict
+	// reach is all that the verdict on a sketch has.
+	reach *Reach
+	// checked has when a transaction last found its objects unchanged.
+	checked *atomic.Pointer[time.Time]
 	// irreversible says why the binlog could not undo it, if so.
 	irreversible string
 }
@@ -38,12 +41,7 @@ func (c *Catalog) judge(st *admit.Statement, find func(key) *object) *verdict {
 		v.untrusting = c.newJudge(find, false).decide(st)
 		v.uses, v.missing = append(v.uses, v.untrusting.uses...), append(v.missing, v.untrusting.missing...)
 	}
-	if errors.Is(v.err, errUnrepeatable) {
-		j := c.newJudge(find, true)
-		j.replayed = false
-		v.lax = j.decide(st)
-		v.uses, v.missing = append(v.uses, v.lax.uses...), append(v.missing, v.lax.missing...)
-	}
+	v.checked = new(atomic.Pointer[time.Time])
 	if len(v.missing) == 0 {
 		c.keepVerdict(st, v)
 	}

@@ -33,7 +33,7 @@ func Run(ctx context.Context, nc *nats.Conn, log *eventlog.Log, shard, sql strin
 		c := &call{nc: nc, name: log.Name, subject: log.Name.Session(shard, state.Shard(shard).Epoch), inbox: nc.NewInbox()}
 		rand.Read(c.key[:])
 		now := time.Now().UnixMicro()
-		return c.run(ctx, &events.Call{Kind: events.CallDDL, Began: now, Tables: tables, Query: events.Query{SQL: sql, Clock: now}})
+		return c.run(ctx, &events.Call{Kind: events.CallDDL, Began: now, Sketch: events.Sketch{Writes: tables}, SQL: sql, Protocol: events.ViaText})
 	})
 }
 

@@ -107,4 +107,6 @@ type Effects struct {
 	Offers []*events.Vote
 	// Granted has the asks that may go ahead.
 	Granted []Ticket
+	// Ended has the rounds that are now both applied and decided, or else rolled back.
+	Ended []events.Round
 }

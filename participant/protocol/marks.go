@@ -189,8 +189,8 @@ func (s Standing) checkDirects(directs []events.Direct) *Failure {
 			"which the log cannot repeat").of(events.LossDirect)
 	case d.Open && !s.took(d):
 		return lost(0, "the server (server_id %d) may lack direct commits: it is not the one that was taking them "+
-			"(server_id %d), or is a copy of it, and the participant that acknowledged them has not said which "+
-			"were the last", s.Server, d.Server).of(events.LossDirect)
+			"(server_id %d), or is a copy of it, or its host name, port or data directory has changed; "+
+			"and the participant that acknowledged them has not said which were the last", s.Server, d.Server).of(events.LossDirect)
 	}
 	return nil
 }

@@ -105,7 +105,11 @@ func (m *Machine) ended(r *run) bool {
 	if applied {
 		m.reportApplied(r.attempt.Round.GTID)
 	}
-	return applied || r.aborted && r.job == 0 && !r.open
+	ended := applied || r.aborted && r.job == 0 && !r.open
+	if ended {
+		m.out.Ended = append(m.out.Ended, r.attempt.Round)
+	}
+	return ended
 }
 
 func (m *Machine) step(r *run, earlier []*run, h horizon) {
@@ -168,5 +172,11 @@ func (m *Machine) runDone(job Job, result Result) {
 		m.hints = append(m.hints, r.attempt.Round.GTID)
 	case Rollback:
 		m.runs = slices.Delete(m.runs, i, i+1)
+		m.out.Ended = append(m.out.Ended, r.attempt.Round)
 	}
+}
+
+// Applying reports whether the log has committed a round that has yet to end here.
+func (m *Machine) Applying(round events.Round) bool {
+	return slices.ContainsFunc(m.runs, func(r *run) bool { return r.attempt.Round == round && r.decidedAt != 0 })
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/participant/catalog"
 	"github.com/lockstep/lockstep/participant/shard"
 )
 
@@ -17,7 +18,11 @@ import (
 func (r *run) enter(statements []*admit.Statement, tables func(*admit.Statement) []string) []*admit.Statement {
 	met := map[*admit.Statement]*shard.Hold{}
 	for _, st := range statements {
-		if h := r.session.Enter(tables(st)); h != nil {
+		reached, written := tables(st), []string(nil)
+		if st.MayWrite() {
+			written = reached
+		}
+		if h := r.session.Enter(reached, written); h != nil {
 			met[st] = h
 		}
 	}
@@ -38,17 +43,16 @@ func (r *run) enter(statements []*admit.Statement, tables func(*admit.Statement)
 // obstructTime is how long a transaction waits at a hold that may be waiting for it.
 const obstructTime = 500 * time.Millisecond
 
-// enter waits for as long as one of some tables is held, unless that may be a
-// deadlock, which no server would see. With elsewhere, the transaction has other shards.
-func (t *Interactive) enter(ctx context.Context, tables []string, elsewhere bool) error {
-	for h := t.session.Enter(tables); h != nil; h = t.session.Enter(tables) {
+// enter waits for as long as one of some tables is held, unless that may be a deadlock, which no server would see.
+func (t *Interactive) enter(ctx context.Context, tables, written []string, call *events.Call) error {
+	for h := t.session.Enter(tables, written); h != nil; h = t.session.Enter(tables, written) {
 		if h.Denies {
 			return events.Refuse(h.Refusal(t.server.Name).Message)
 		}
 		select {
 		case <-h.Released:
 		case <-time.After(obstructTime):
-			if t.session.Obstructs(elsewhere) {
+			if elsewhere := call.Logged || call.Snapshot; t.session.Obstructs(elsewhere) {
 				return errors.New(h.Refusal(t.server.Name).Message)
 			}
 		case <-ctx.Done():
@@ -58,14 +62,14 @@ func (t *Interactive) enter(ctx context.Context, tables []string, elsewhere bool
 	return nil
 }
 
-// enterPinned cannot wait, as the transaction's metadata locks would keep the
-// hold's DDL from ever ending. So it gives the transaction up.
-func (t *Interactive) enterPinned(tables []string) error {
-	switch h := t.session.Enter(tables); {
+// enterPinned cannot wait in a transaction, whose metadata locks would keep the
+// hold's DDL from ever ending. So it gives that up.
+func (t *Interactive) enterPinned(ctx context.Context, reach *catalog.Reach, call *events.Call) error {
+	switch h := t.session.Enter(reach.Tables, reach.Written); {
 	case h == nil:
 		return nil
-	case h.Denies:
-		return events.Refuse(h.Refusal(t.server.Name).Message)
+	case h.Denies, t.mode.Style != shard.Transacting:
+		return t.enter(ctx, reach.Tables, reach.Written, call)
 	default:
 		return errors.New(h.Refusal(t.server.Name).Message)
 	}

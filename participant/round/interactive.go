@@ -8,156 +8,279 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
+
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/participant/catalog"
+	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/shard"
 	"github.com/lockstep/lockstep/participant/undo"
+	"github.com/lockstep/lockstep/participant/wire"
 	"github.com/lockstep/lockstep/projector"
 )
 
-// Interactive is a transaction whose statements come one at a time. After any
-// error but an *events.Condition, it must be discarded.
+// Interactive is a client's transaction on a real session of the server. After any
+// error but an *events.Condition, it must be abandoned.
+//
+// The client's packets go to the server as they are, on a connection that has the client's
+// settings. Lockstep adds only what it needs to commit. A transaction of several statements is
+// an XA branch from its start, for two reasons. The server then refuses whatever would commit
+// it unasked. And the way to prepare can be chosen at the end: if a replay could repeat every
+// write, the redo log outlives a crash and the branch commits in one phase; else XA PREPARE does.
 type Interactive struct {
 	Transaction
-	server   *shard.Server
-	pins     *catalog.Pins
-	readOnly bool
+	server *shard.Server
+	undoer *undo.Undoer
+	mode   shard.Mode
+	pins   *catalog.Pins
+	// single says that it has one call only, and so never reaches the log.
+	single, readOnly bool
+	// Before, if set, is told each statement's tables before that runs.
+	Before func(tables []string) error
+
 	// pending is sent ahead of the next request.
 	pending []string
 	// guard, if set, has its statements in pending, from guardAt on.
 	guard   *catalog.Guard
 	guardAt int
 
-	wrote      bool
+	record
 	redo       []byte
 	savepoints []savepoint
 	// zones has the time zones that its writes ran under, besides the server's.
 	zones []string
-	// unloggable, if set, says why the redo log is of no use.
-	unloggable string
 	// irreversible, if set, says why the binlog could not undo it.
 	irreversible string
-	undoer       *undo.Undoer
+}
+
+// record is what a transaction has done so far.
+type record struct {
+	// wrote says that it may have changed the shard's tables, and scribbled that it may have changed temporary ones.
+	wrote, scribbled bool
+	// overflowed says that the redo log has no room for more.
+	overflowed bool
+	// unrepeatable, if set, says why a replay could not do the same.
+	unrepeatable string
 }
 
 // savepoint is what a transaction goes back to.
 type savepoint struct {
-	number, redo int
-	wrote        bool
-	unloggable   string
+	number, redoSize int
+	record
 }
 
-// Begin starts a transaction. With logged, it may come to commit through the log.
-func (e *Executor) Begin(ctx context.Context, key events.Key, isolation events.Isolation, logged bool) (*Interactive, error) {
-	session, err := e.Server.Session(ctx, shard.Rounds)
+// Begin starts the transaction that a call is the first of. It sends nothing yet, unless that has a snapshot.
+func (e *Executor) Begin(ctx context.Context, key events.Key, call *events.Call) (*Interactive, error) {
+	mode := shard.Mode{Style: shard.Transacting, Isolation: call.Isolation}
+	if call.Snapshot {
+		mode.Isolation = events.RepeatableRead
+	}
+	t, err := e.interact(ctx, call.Client, &call.Query, mode)
 	if err != nil {
 		return nil, err
 	}
-	t := e.interact(ctx, session)
-	t.readOnly = isolation == events.SnapshotRead
-	// READ COMMITTED takes no gap locks, so a replay could match other rows.
-	if isolation != events.Serializable {
-		t.pending = append(t.pending, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-	}
+	t.single, t.readOnly = call.Final, call.ReadOnly
+	calls := len(call.Sketch.Procedures) > 0
+	temporary := t.session.Pinned() || call.Sketch.Traits.Has(events.Temporary) || calls && call.Final
 	switch {
-	case t.readOnly:
+	case call.ReadOnly:
 		t.pending = append(t.pending, "START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT")
-		if err := t.flush(); err != nil {
-			return nil, errors.Join(err, t.Discard())
-		}
-	case logged && !e.Server.Config.SoleWriter:
+	case call.Final && !calls:
+		t.open = false // autocommit is off, so its first use of a table begins it
+	case temporary && !e.Server.TemporaryInXA:
+		t.pending = append(t.pending, "START TRANSACTION")
+	default:
 		t.xid = e.Server.XID(events.Branch{Key: key})
 		t.pending = append(t.pending, "XA START "+t.xid)
-	case isolation == events.Serializable && !e.Server.MariaDB:
-		// Autocommit is off, so its first use of a table begins it. MariaDB would not keep a pin's lock.
-		t.open = false
-	default:
-		t.pending = append(t.pending, "START TRANSACTION")
+	}
+	if !call.Snapshot {
+		return t, nil
+	}
+	if !call.ReadOnly {
+		t.pending = append(t.pending, "SELECT 1 FROM "+events.TableShard) // a first read opens the view
+	}
+	if err = t.session.Adopt(&call.Query, mode); err == nil {
+		err = t.flush()
+	}
+	if err != nil {
+		return nil, errors.Join(err, t.Discard())
 	}
 	return t, nil
 }
 
-func (e *Executor) interact(ctx context.Context, session *shard.Session) *Interactive {
-	session.Limit(0, time.Time{})
-	session.LimitRows(0)
-	t := &Interactive{Transaction: Transaction{session: session, open: true}, server: e.Server, undoer: e.Undoer}
-	t.unpin(ctx)
-	return t
+// BeginRead is Begin for one statement that the server keeps from writing, and that takes no locks.
+func (e *Executor) BeginRead(ctx context.Context, call *events.Call) (*Interactive, error) {
+	mode := shard.Mode{Style: shard.Reading, Isolation: events.RepeatableRead}
+	if call.Isolation == events.ReadUncommitted {
+		mode.Isolation = call.Isolation
+	}
+	return e.beginLoose(ctx, call, mode)
 }
 
-// unpin starts from no metadata locks.
-func (t *Interactive) unpin(ctx context.Context) {
-	t.pins = t.server.Catalog.Pins(t, &t.session.Tripwires, t.server.Aside(ctx))
+// BeginAlter is Begin for one statement that commits by itself.
+func (e *Executor) BeginAlter(ctx context.Context, call *events.Call) (*Interactive, error) {
+	return e.beginLoose(ctx, call, shard.Mode{Style: shard.Committing, Isolation: call.Isolation})
+}
+
+func (e *Executor) beginLoose(ctx context.Context, call *events.Call, mode shard.Mode) (*Interactive, error) {
+	t, err := e.interact(ctx, call.Client, &call.Query, mode)
+	if err == nil {
+		t.single, t.open = true, false
+	}
+	return t, err
+}
+
+func (e *Executor) interact(ctx context.Context, client events.Key, q *events.Query, mode shard.Mode) (*Interactive, error) {
+	session, err := e.Server.Borrow(ctx, client, q, mode)
+	if err != nil {
+		return nil, err
+	}
+	session.Limit(0, time.Time{})
+	session.LimitRows(0)
+	return &Interactive{session: session, open: true, server: e.Server, undoer: e.Undoer, mode: mode}, nil
+}
+
+// held gives the definitions that the transaction has locked.
+func (t *Interactive) held(ctx context.Context) *catalog.Pins {
+	if t.pins == nil {
+		t.pins = t.server.Catalog.Pins(t, &t.session.Tripwires, t.server.Aside(ctx))
+		if t.mode.Style != shard.Transacting {
+			t.pins.Loosen()
+		}
+	}
+	return t.pins
 }
 
 // Connection is what the server calls the transaction's connection.
 func (t *Interactive) Connection() uint64 { return t.session.ID }
 
-// Wrote reports whether a commit may change rows.
+// Wrote reports whether a commit may change rows of the shard.
 func (t *Interactive) Wrote() bool { return t.wrote }
 
+// NeedsCommit reports whether a rollback would lose anything.
+func (t *Interactive) NeedsCommit() bool { return t.wrote || t.scribbled }
+
 // Unloggable says why the transaction can commit only directly, if so.
-func (t *Interactive) Unloggable() string { return t.unloggable }
+func (t *Interactive) Unloggable() string { return t.unloggable(t.unrepeatable) }
+
+func (t *Interactive) unloggable(unrepeatable string) string {
+	switch {
+	case unrepeatable == "":
+		return ""
+	case !t.server.XA:
+		return unrepeatable + "; it could prepare with XA, if Lockstep's account had XA_RECOVER_ADMIN"
+	case t.xid == "":
+		return "its session has temporary tables, beside which it could prepare only if Lockstep's account had SESSION_VARIABLES_ADMIN"
+	}
+	return ""
+}
+
+// Holding reports whether DDL or a barrier is waiting for the transaction.
+func (t *Interactive) Holding() bool { return t.session.Awaited() }
 
 // Interrupt makes whatever the transaction is doing fail. Any goroutine may call it.
 func (t *Interactive) Interrupt() { t.session.Close() }
 
-// Discard ends the transaction, whatever its state.
+// Discard ends the transaction and its connection, whatever their state.
 func (t *Interactive) Discard() error { return t.session.Discard() }
+
+// Abandon ends the transaction after an error. It keeps the connection if the server has only ended the transaction.
+func (t *Interactive) Abandon(cause error) error {
+	if _, sound := errors.AsType[rolledBack](cause); !sound {
+		return t.Discard()
+	}
+	t.session.Limit(endTime, time.Time{})
+	if t.xid != "" {
+		_ = t.session.Exec("XA END " + t.xid) // it fails if the branch is known to be rolled back
+		if err := t.session.Exec("XA ROLLBACK " + t.xid); err != nil && wire.Errno(err) != mysql.ER_XAER_NOTA {
+			return t.Discard()
+		}
+	}
+	if t.end("ROLLBACK", endTime) != nil {
+		return t.Discard()
+	}
+	return nil
+}
+
+// rolledBack is the error with which the server has ended a transaction, on a connection that is sound.
+type rolledBack struct{ error }
+
+func (r rolledBack) Unwrap() error { return r.error }
 
 // Query implements catalog.Querier.
 func (t *Interactive) Query(sql string) ([][][]events.Value, error) {
-	ahead := len(t.pending)
-	results, err := t.session.Query(t.batch(sql))
+	if err := t.session.Revert(); err != nil {
+		return nil, err
+	}
+	if err := t.flush(); err != nil {
+		return nil, err
+	}
+	results, err := t.session.Query(sql)
 	t.noteOpen()
-	return results[min(ahead, len(results)):], err
+	return results, err
 }
 
 func (t *Interactive) noteOpen() { t.open = t.open || t.session.InTransaction() }
 
 func (t *Interactive) batch(sql ...string) string {
 	batch := strings.Join(append(t.pending, sql...), ";")
-	t.pending = nil
+	t.pending = t.pending[:0]
 	return batch
 }
 
 func (t *Interactive) flush() error {
-	if len(t.pending) == 0 {
+	ahead := len(t.pending)
+	if ahead == 0 {
 		return nil
 	}
-	return t.sendPending(nil)
+	if _, err := t.session.Queue(mysql.COM_QUERY, t.batch()); err != nil {
+		return err
+	}
+	return t.skip(ahead)
 }
 
-// sendPending sends what is pending, and then sql, if any, whose reply is left to be read.
-func (t *Interactive) sendPending(sql []byte) error {
-	ahead, guard := len(t.pending), t.guard
-	batch := []byte(t.batch())
-	if t.guard = nil; ahead > 0 && sql != nil {
-		batch = append(batch, ';')
-	}
-	err := t.session.Send(append(batch, sql...))
-	for i := 0; err == nil && i < ahead; i++ {
-		_, err = t.session.Next()
+// skip reads the replies to the statements that were pending.
+func (t *Interactive) skip(count int) error {
+	guard := t.guard
+	t.guard = nil
+	for i := range count {
+		reply, err := t.session.Next()
+		for more := reply.Columns != nil; more && err == nil; {
+			var row []byte
+			row, err = t.session.Packet()
+			more = row != nil
+		}
 		switch guarding := guard != nil && i >= t.guardAt && i < t.guardAt+len(guard.SQL); {
 		case guarding && err != nil:
-			return unguarded{guard.Failed(err)}
+			return catalog.Tripped(err)
+		case err != nil:
+			return err
 		case guarding && i == t.guardAt+len(guard.SQL)-1:
 			guard.Passed()
 		}
 	}
-	return err
+	return nil
 }
 
-// unguarded is the error of a guard. Nothing that followed it has run.
-type unguarded struct{ error }
-
-func (u unguarded) Unwrap() error { return u.error }
-
 // Commit commits directly.
-func (t *Interactive) Commit() error { return t.end(t.batch(t.commitSQL()), endTime) }
+func (t *Interactive) Commit() error { return t.endWith(t.commitSQL(), endTime) }
+
+// CommitWith commits directly, with a tally in the same transaction and round trip.
+func (t *Interactive) CommitWith(tally protocol.Tally) error {
+	t.pending = append(t.pending, shard.TallySQL(tally))
+	return t.Commit()
+}
 
 // Rollback rolls the transaction back.
-func (t *Interactive) Rollback() error { return t.end(t.batch(t.rollbackSQL()), 0) }
+func (t *Interactive) Rollback() error { return t.endWith(t.rollbackSQL(), 0) }
+
+func (t *Interactive) endWith(sql string, limit time.Duration) error {
+	if t.mode.Style != shard.Transacting && !t.session.InTransaction() {
+		t.session.Release()
+		return nil
+	}
+	return t.end(t.batch(sql), limit)
+}
 
 // Check fails unless the transaction is still open.
 func (t *Interactive) Check() error {
@@ -171,22 +294,22 @@ func (t *Interactive) Check() error {
 // mark sets a savepoint, if the transaction has set any since its last statement here.
 func (t *Interactive) mark(latest int) {
 	if latest > 0 && (len(t.savepoints) == 0 || t.savepoints[len(t.savepoints)-1].number < latest) {
-		t.savepoints = append(t.savepoints, savepoint{latest, len(t.redo), t.wrote, t.unloggable})
-		t.pending = append(t.pending, fmt.Sprint("SAVEPOINT s", latest))
+		t.savepoints = append(t.savepoints, savepoint{latest, len(t.redo), t.record})
+		t.pending = append(t.pending, fmt.Sprint("SAVEPOINT _lockstep_", latest))
 	}
 }
 
 // RollbackTo takes back the statements since a savepoint.
-func (t *Interactive) RollbackTo(ctx context.Context, number int) error {
+func (t *Interactive) RollbackTo(number int) error {
 	i := slices.IndexFunc(t.savepoints, func(s savepoint) bool { return s.number >= number })
 	if i < 0 {
 		return nil
 	}
 	s := t.savepoints[i]
-	t.savepoints, t.redo, t.wrote, t.unloggable = t.savepoints[:i+1], t.redo[:s.redo], s.wrote, s.unloggable
+	t.savepoints, t.record, t.redo = t.savepoints[:i+1], s.record, t.redo[:s.redoSize]
 	// The server may let go of the metadata locks taken since.
-	t.unpin(ctx)
-	return t.session.Exec(t.batch(fmt.Sprint("ROLLBACK TO s", s.number)))
+	t.pins = nil
+	return t.session.Exec(t.batch(fmt.Sprint("ROLLBACK TO _lockstep_", s.number)))
 }
 
 // Seal makes the transaction a round: it adds the marker and the outcome row,
@@ -208,10 +331,11 @@ func (t *Interactive) Seal(ctx context.Context, attempt projector.Attempt) (*Tra
 	if err == nil {
 		err = r.recordSettings(ctx, vote, t.zones)
 	}
-	if err != nil || t.unloggable != "" {
+	if err != nil || t.Unloggable() != "" {
 		return nil, Stall(events.StallBusy, events.NoSuspect), t.Discard()
 	}
 	t.noteOpen()
-	vote.XA, vote.Redo = r.wrote && t.xid != "", string(t.redo)
+	vote.XA = r.wrote && t.xid != "" && (!t.server.Config.SoleWriter || t.unrepeatable != "")
+	vote.Redo, t.redo = string(t.redo), nil
 	return &t.Transaction, vote, nil
 }

@@ -64,7 +64,10 @@ func (t *Interactive) probe(ctx context.Context, r *run) error {
 	if r.probeWith(ctx, t.undoer); r.probe == nil {
 		return nil
 	}
-	r.irreversible = t.irreversible
+	r.irreversible = cmp.Or(t.irreversible, t.unrepeatable)
+	if err := t.session.Revert(); err != nil {
+		return err
+	}
 	r.session.Limit(r.limits.chore, r.limits.deadline)
 	return r.probe.Ask()
 }

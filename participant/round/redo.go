@@ -1,22 +1,41 @@
 package round
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
-
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/internal/relay"
+	"github.com/lockstep/lockstep/internal/sqltext"
+	"github.com/lockstep/lockstep/participant/shard"
+	"github.com/lockstep/lockstep/participant/wire"
 )
 
-// repeatSteps is repeat for an interactive transaction.
-func (e *Executor) repeatSteps(ctx context.Context, r *run, setup *setup) (evidence string, err error) {
-	t, id := e.interact(ctx, r.session), r.attempt.Spec.Transactions[0].ID
+// beginRedo gives a connection that counts rows as the client's did.
+func (e *Executor) beginRedo(ctx context.Context, vote *events.Vote) (*Interactive, error) {
+	var first events.Query
+	for step, err := range events.Steps(vote.Redo) {
+		if err == nil {
+			first.FoundRows = step.FoundRows
+		}
+		break
+	}
+	return e.interact(ctx, events.Key{}, &first, shard.Mode{Style: shard.Transacting})
+}
+
+// repeat is Executor.repeat for an interactive transaction.
+func (t *Interactive) repeat(ctx context.Context, r *run, setup *setup) (evidence string, err error) {
+	id := r.attempt.Spec.Transactions[0].ID
+	if err := t.session.Adopt(new(events.Query), t.mode); err != nil {
+		return "", err
+	}
 	t.pending = append(t.pending, "START TRANSACTION")
-	evidence, err = t.repeat(ctx, setup)
+	evidence, err = t.repeatSteps(ctx, setup)
 	if why, ok := errors.AsType[unfit](err); ok {
 		return "", unfit(fmt.Sprintf("in transaction %s, %s", id, why))
 	}
@@ -33,8 +52,8 @@ func (e *Executor) repeatSteps(ctx context.Context, r *run, setup *setup) (evide
 	return "", r.finish(ctx)
 }
 
-// repeat runs a redo log, and says how that departs from it, or gives "".
-func (t *Interactive) repeat(ctx context.Context, setup *setup) (evidence string, err error) {
+// repeatSteps runs a redo log, and says how that departs from it, or gives "".
+func (t *Interactive) repeatSteps(ctx context.Context, setup *setup) (evidence string, err error) {
 	i := 0
 	for step, err := range events.Steps(setup.vote.Redo) {
 		if err != nil {
@@ -56,43 +75,92 @@ func (t *Interactive) repeat(ctx context.Context, setup *setup) (evidence string
 }
 
 func (t *Interactive) repeatStep(ctx context.Context, step *events.Step, setup *setup) (events.Counts, error) {
-	st, err := t.parse(ctx, &step.Query, false)
+	if err := t.checkZone(ctx, step, setup); err != nil {
+		return events.Counts{}, err
+	}
+	q, err := t.queryOf(step, setup)
 	if err != nil {
-		return events.Counts{}, err
+		return events.Counts{}, refusal(err)
 	}
-	admission, err := t.admit(st, step.Args)
-	if err != nil {
-		return events.Counts{}, err
+	if err := t.session.Adopt(q, t.mode); err != nil {
+		return events.Counts{}, unsettable(q.Settings, err)
 	}
-	zone := setup.vote.TimeZone
-	if setting := zoneSetting(&step.Query); setting != nil {
-		zone = zoneName(setting)
-		setting.Value = quote(setup.standIn(zone).name)
-	}
-	if err := setup.check(t.pins, write{st, step.Args, zone, step.Clock}); err != nil {
-		return events.Counts{}, err
-	}
-	if t.setUp(&step.Query, st, admission.Traits); step.Generated {
+	t.session.ClockSet = true
+	t.pending = append(t.pending, setClock(step.Clock), seedRand(step.Seed, 0), setLastInsertID(step.LastInsertID))
+	if step.Generated {
 		t.pending = append(t.pending, fmt.Sprint("SET insert_id = ", step.InsertID))
 	}
-	var done events.Done
-	_, err = t.send(&events.Call{Query: step.Query}, st.AppendSQL(nil, step.Args), false, discard{}, &done)
-	return done.Counts, err
+	var result wire.Result
+	if err = t.send(q, false); err == nil {
+		result, err = t.session.Relay(relay.Discard{}, false)
+		err = own(err)
+	}
+	if own, failed := errors.AsType[ownError](err); failed {
+		if err = own.error; lasting(err) {
+			err = refusal(err)
+		}
+	}
+	return countsOf(&result.Reply), err
 }
 
-// zoneSetting is the time_zone that a statement's session had set, or nil.
-func zoneSetting(q *events.Query) *events.Setting {
-	i := slices.IndexFunc(q.Settings, func(s events.Setting) bool { return s.Name == "time_zone" })
-	if i < 0 {
+func (t *Interactive) checkZone(ctx context.Context, step *events.Step, setup *setup) error {
+	zone := cmp.Or(zoneOf(&step.Query), setup.vote.TimeZone)
+	if !setup.doubts(zone) {
 		return nil
 	}
-	return &q.Settings[i]
+	sql := step.SQL
+	if step.Protocol != events.ViaLiterals {
+		sql = sqltext.Plain(t.inOwnSchema(&step.Query), step.Dialect)
+	}
+	st, err := admit.ParseInteractive(sql)
+	if err != nil {
+		return refusal(err)
+	}
+	return setup.check(t.held(ctx), write{st, step.Args, zone, step.Clock})
 }
 
-// zoneName needs to undo no escapes: a server has spelled the name, and takes none with a quote in it.
-func zoneName(setting *events.Setting) string { return strings.Trim(setting.Value, "'") }
+// queryOf gives a step as this server is to get it. Its session's settings lie over those of its vote.
+func (t *Interactive) queryOf(step *events.Step, setup *setup) (*events.Query, error) {
+	q := step.Query
+	q.Settings = nil
+	for _, setting := range slices.Concat(setup.settings(), step.Settings) {
+		q.Settings = events.WithSetting(q.Settings, setting.Name, setting.Value)
+	}
+	if zone := zoneOf(&step.Query); zone != "" {
+		q.Settings = events.WithSetting(q.Settings, "time_zone", quote(setup.standIn(zone).name))
+	}
+	if step.Protocol != events.ViaLiterals {
+		q.SQL = t.inOwnSchema(&q)
+		return &q, nil
+	}
+	if events.SettingOf(q.Settings, "character_set_connection") != "" {
+		q.Settings = slices.DeleteFunc(q.Settings, func(s events.Setting) bool { return s.Name == "collation_connection" })
+	}
+	st, err := admit.ParseInteractive(step.SQL)
+	if err == nil {
+		q.SQL, q.Protocol = string(st.AppendSQL(nil, step.Args)), events.ViaText
+	}
+	return &q, err
+}
 
-type discard struct{}
+// inOwnSchema allows for a backup that was restored under another name.
+func (t *Interactive) inOwnSchema(q *events.Query) string {
+	reading, _ := sqltext.Read(q.SQL, q.Dialect) // it was read before it ran
+	var edits []sqltext.Edit
+	for _, ref := range reading.Refs {
+		if ref.Kind <= sqltext.Qualifier && ref.Database != "" && ref.Database != t.server.Schema {
+			edits = append(edits, sqltext.Edit{Start: ref.Start, End: ref.NameStart, With: sqltext.QuoteName(t.server.Schema) + "."})
+		}
+	}
+	return sqltext.Apply(q.SQL, edits)
+}
 
-func (discard) Columns([]mysql.Field) error { return nil }
-func (discard) Row([]byte) error            { return nil }
+// zoneOf gives the time_zone that a statement's session had set, or "".
+// It needs to undo no escapes: a server has spelled the name, and takes none with a quote in it.
+func zoneOf(q *events.Query) string {
+	i := slices.IndexFunc(q.Settings, func(s events.Setting) bool { return s.Name == "time_zone" })
+	if i < 0 {
+		return ""
+	}
+	return strings.Trim(q.Settings[i].Value, "'")
+}

@@ -21,14 +21,20 @@ func (e *Executor) Replay(ctx context.Context, attempt projector.Attempt, vote *
 	if err != nil {
 		return err
 	}
-	session, err := e.Server.Session(ctx, shard.Rounds)
-	if err != nil {
+	r := newRun(e.Server, attempt, vote)
+	repeat, end := e.repeat, "COMMIT; "+setup.restoreSQL()
+	if attempt.Spec.Lane == events.SessionLane {
+		t, err := e.beginRedo(ctx, vote)
+		if err != nil {
+			return err
+		}
+		r.session, repeat, end = t.session, t.repeat, "COMMIT"
+	} else if r.session, err = e.Server.Session(ctx, shard.Rounds); err != nil {
 		return err
 	}
+	session := r.session
 	e.Began(attempt.Round, session.ID)
-	r := newRun(e.Server, attempt, vote)
-	r.session = session
-	evidence, err := e.repeat(ctx, r, setup)
+	evidence, err := repeat(ctx, r, setup)
 	if why, ok := errors.AsType[unfit](err); ok {
 		err = mismatch(attempt.Round, fmt.Sprintf(
 			"round %s cannot be replayed on shard %s, since %s", attempt.Round, e.Server.Name, why))
@@ -41,7 +47,7 @@ func (e *Executor) Replay(ctx context.Context, attempt projector.Attempt, vote *
 	if err != nil {
 		return errors.Join(err, session.Discard())
 	}
-	return (&Transaction{session: session}).end("COMMIT; "+setup.restoreSQL(), 0)
+	return (&Transaction{session: session}).end(end, 0)
 }
 
 func mismatch(round events.Round, evidence string) error {
@@ -54,9 +60,6 @@ func (e *Executor) repeat(ctx context.Context, r *run, setup *setup) (evidence s
 		return "", err
 	}
 	r.session.Limit(0, time.Time{})
-	if r.attempt.Spec.Lane == events.SessionLane {
-		return e.repeatSteps(ctx, r, setup)
-	}
 	if err := r.checkZones(ctx, setup); err != nil {
 		return "", err
 	}

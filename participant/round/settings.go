@@ -123,15 +123,23 @@ func modeAndZone(sqlMode, timeZone string) []events.Setting {
 
 func quote(text string) string { return string(admit.AppendString(nil, text)) }
 
+// settings has the vote's, as this server is to take them.
+func (s *setup) settings() []events.Setting {
+	return append(modeAndZone(s.vote.SQLMode, s.standIn(s.vote.TimeZone).name), s.change...)
+}
+
 // apply sets the clock and the vote's settings.
 func (s *setup) apply(session *shard.Session, clock int64) error {
-	set := shard.SetSQL(append(modeAndZone(s.vote.SQLMode, s.standIn(s.vote.TimeZone).name), s.change...))
-	err := session.Exec(setClock(clock) + "; " + set)
-	if lasting(err) {
-		return unfit(fmt.Sprintf("it needs %s, and the server says %v; "+
-			"give the server the global values and the time zone of the one that it replaces", set, err))
+	return unsettable(s.settings(), session.Exec(setClock(clock)+"; "+shard.SetSQL(s.settings())))
+}
+
+// unsettable explains the error of setting some variables for a replay.
+func unsettable(settings []events.Setting, err error) error {
+	if !lasting(err) {
+		return err
 	}
-	return err
+	return unfit(fmt.Sprintf("it needs %s, and the server says %v; "+
+		"give the server the global values and the time zone of the one that it replaces", shard.SetSQL(settings), err))
 }
 
 // restoreSQL takes apply back.
@@ -147,10 +155,15 @@ type write struct {
 	clock  int64
 }
 
+// doubts reports whether a write under a voted time zone could differ here.
+func (s *setup) doubts(zone string) bool {
+	return s.standIn(zone).lacks != nil || s.otherSystem || s.otherTables
+}
+
 // check gives an unfit error unless the server's time zones will do for a write.
 func (s *setup) check(pins *catalog.Pins, w write) error {
 	lacks := s.standIn(w.zone).lacks
-	if lacks == nil && !s.otherSystem && !s.otherTables {
+	if !s.doubts(w.zone) {
 		return nil
 	}
 	use, err := pins.ZoneUse(w.parsed, w.args)

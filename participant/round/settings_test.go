@@ -10,7 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/admit"
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/relay"
+	"github.com/lockstep/lockstep/internal/sqltext"
 	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/shard"
 	"github.com/lockstep/lockstep/projector"
@@ -86,13 +89,24 @@ func (s site) intent(clock int64, statement events.Statement) logged {
 	return s.takeBack(attempt, txn, vote)
 }
 
+func textCall(t *testing.T, sql string) *events.Call {
+	reading, err := sqltext.Read(sql, events.Dialect{})
+	require.NoError(t, err)
+	return &events.Call{Kind: events.CallStatement, Logged: true, Sketch: reading.Sketch, SQL: sql, Protocol: events.ViaText}
+}
+
 // interactive is intent for an interactive transaction.
 func (s site) interactive(clock int64, statement events.Statement, settings ...events.Setting) logged {
 	ctx, attempt := s.t.Context(), attemptAt(events.SessionLane, clock)
-	t, err := s.Begin(ctx, events.Key{}, events.Serializable, true)
+	parsed, err := admit.Parse(statement.SQL)
 	require.NoError(s.t, err)
-	query := events.Query{SQL: statement.SQL, Args: statement.Args, Settings: settings, Clock: clock * 1e6}
-	_, err = t.Run(ctx, &events.Call{Kind: events.CallStatement, Logged: true, Query: query}, discard{})
+	call := textCall(s.t, string(parsed.AppendSQL(nil, statement.Args)))
+	for _, setting := range append(settings, events.Setting{Name: "timestamp", Value: fmt.Sprint(clock)}) {
+		call.Settings = events.WithSetting(call.Settings, setting.Name, setting.Value)
+	}
+	t, err := s.Begin(ctx, events.Key{}, call)
+	require.NoError(s.t, err)
+	_, err = t.Run(ctx, call, relay.Discard{})
 	require.NoError(s.t, err)
 	txn, vote, err := t.Seal(ctx, attempt)
 	require.NoError(s.t, err)
@@ -138,12 +152,12 @@ func TestAReplayOnAnotherServer(t *testing.T) {
 
 func TestAnUndoComputesNoColumnInAnotherZone(t *testing.T) {
 	s := newSite(t, mysqld.Shared(t))
-	txn, err := s.Begin(t.Context(), events.Key{}, events.Serializable, true)
+	txn, err := s.Begin(t.Context(), events.Key{}, new(events.Call))
 	require.NoError(t, err)
 	for _, table := range []string{"t", "daily"} {
-		call := &events.Call{Kind: events.CallStatement, Query: events.Query{SQL: "UPDATE " + table + " SET ts = NULL"}}
+		call := textCall(t, "UPDATE "+table+" SET ts = NULL")
 		assert.Empty(t, txn.irreversible)
-		_, err = txn.Run(t.Context(), call, discard{})
+		_, err = txn.Run(t.Context(), call, relay.Discard{})
 		require.NoError(t, err)
 	}
 	assert.Contains(t, txn.irreversible, `generated column "day"`)

@@ -25,12 +25,16 @@ func signalled(session *shard.Session, err error, before uint64) bool {
 	if lost != nil || wasOpen && !session.InTransaction() {
 		return false
 	}
-	rows, lost := session.Rows("SELECT @@read_only + @@innodb_read_only")
-	if lost != nil || rows[0][0].Text != "0" {
+	if readOnly, lost := isReadOnly(session); lost != nil || readOnly {
 		return false
 	}
 	count, lost := countSignals(session)
 	return lost == nil && count > before
+}
+
+func isReadOnly(session *shard.Session) (bool, error) {
+	rows, err := session.Rows("SELECT @@read_only + @@innodb_read_only LIMIT 1")
+	return err == nil && rows[0][0].Text != "0", err
 }
 
 func countSignals(session *shard.Session) (count uint64, err error) {

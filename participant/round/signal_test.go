@@ -43,15 +43,3 @@ func TestRealErrorsAreNotTakenForSignals(t *testing.T) {
 	assert.False(t, signalled(demoted, err, 0))
 }
 
-func TestCompactChangesOnlyValues(t *testing.T) {
-	for sql, want := range map[string]string{
-		`SELECT _binary X'41275c', 'a\0''\\0\'', "\0"`: "" +
-			"SELECT _binary'A\\'\\\\', 'a\x00''\\\\0\\'', \"\x00\"",
-		"SELECT /*+ it's */ `\\0'`, '_binary X''41''', _binary X''": "" +
-			"SELECT /*+ it's */ `\\0'`, '_binary X''41''', _binary''",
-		"SELECT _binary X'41' 'alias', not_binary X'41'": "" +
-			"SELECT _binary X'41' 'alias', not_binary X'41'",
-	} {
-		assert.Equal(t, want, string(compact([]byte(sql))))
-	}
-}

@@ -5,276 +5,257 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"slices"
-	"strings"
+	"strconv"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/internal/relay"
+	"github.com/lockstep/lockstep/internal/sqltext"
 	"github.com/lockstep/lockstep/participant/catalog"
-	"github.com/lockstep/lockstep/participant/wire"
+	"github.com/lockstep/lockstep/participant/shard"
 )
 
-// Sink takes a result as the server sends it.
-type Sink interface {
-	Columns([]mysql.Field) error
-	Row(packet []byte) error
+// maxParsedForIDs is the longest INSERT that is parsed only to spare asking for LAST_INSERT_ID().
+const maxParsedForIDs = 4 << 10
+
+// These say that a Final call has done nothing, and must begin in another way.
+var (
+	ErrNeedsTransaction = errors.New("the statement is no plain read")
+	ErrCommitsItself    = errors.New("the statement commits by itself")
+)
+
+// LooksPlain reports whether a call is worth trying after BeginRead.
+func LooksPlain(call *events.Call) bool {
+	if call.Kind == events.CallDescribe {
+		return !call.Sketch.Traits.Has(catalog.NeedsTransaction) && len(call.Sketch.Functions)+len(call.Sketch.Procedures) == 0
+	}
+	return call.Kind == events.CallStatement && !call.Sketch.Traits.Has(catalog.NeedsTransaction)
 }
 
-var redoTooLarge = fmt.Sprintf("its writes on one shard are more than %d MiB of SQL; split it", events.MaxRedoBytes>>20)
-
-// Run runs a user's statement.
-func (t *Interactive) Run(ctx context.Context, call *events.Call, sink Sink) (events.Done, error) {
-	admit.LiftQuery(&call.Query)
-	st, err := t.parse(ctx, &call.Query, call.Logged || t.readOnly)
-	if err != nil {
-		return events.Done{}, err
+// Run runs a client's statement.
+func (t *Interactive) Run(ctx context.Context, call *events.Call, client relay.Client) (events.Done, error) {
+	if err := t.session.Adopt(&call.Query, t.mode); err != nil {
+		return events.Done{}, refusedSettings(err)
 	}
-	// Definitions seldom change, so their check travels with the statement.
-	if guess, guard := t.pins.Guess(st, call.Args); guard != nil && t.session.Enter(guess.Tables) == nil && t.fits(call) {
-		savepoints := t.savepoints
-		t.guard, t.guardAt, t.pending = guard, len(t.pending), append(t.pending, guard.SQL...)
-		if done, err := t.run(call, st, guess, sink); !errors.Is(err, catalog.ErrTripped) {
+	subject, guess := t.identify(call)
+	if guess.Reach != nil && guess.Refusal == nil {
+		done, err := t.runOnGuess(ctx, call, &guess, client)
+		if !errors.Is(err, catalog.ErrTripped) {
 			return done, err
 		}
-		t.savepoints = savepoints
 	}
-	admission, err := t.admit(st, call.Args)
+	admission, err := t.admit(ctx, call, &subject)
 	if err != nil {
 		return events.Done{}, err
 	}
-	return t.run(call, st, admission, sink)
+	return t.run(call, &admission, nil, client)
 }
 
-func (t *Interactive) run(call *events.Call, st *admit.Statement, admission catalog.Admission, sink Sink) (done events.Done, err error) {
-	unloggable, err := t.checkWrite(call, st, &admission)
-	if err != nil {
-		return done, err
+// identify parses a statement only if it writes, and either may be replayed or may draw an id.
+func (t *Interactive) identify(call *events.Call) (catalog.Subject, catalog.Guess) {
+	subject := catalog.Subject{Sketch: admit.Sketched(&call.Sketch), SQLMode: t.session.SQLMode()}
+	guess := t.server.Catalog.Guess(&subject)
+	forIDs := guess.Reach != nil && guess.DrawsIDs && len(call.SQL) <= maxParsedForIDs
+	if !call.Sketch.Traits.Has(events.Changes) || len(call.Sketch.Variables) > 0 || !t.replayable() && !forIDs {
+		return subject, guess
 	}
-	t.mark(call.Savepoint)
-	t.setUp(&call.Query, st, admission.Traits)
-	reply, err := t.send(call, st.AppendSQL(nil, call.Args), call.Binary && st.Verb == admit.Select, sink, &done)
-	if err != nil {
-		return done, err
+	parsed, err := admit.ParseInteractive(sqltext.Shape(call.SQL, call.Dialect))
+	if err != nil || parsed.Params != call.Params {
+		return subject, guess
 	}
-	step := events.Step{Query: call.Query, Counts: done.Counts, Generated: drewID(&task{parsed: st, traits: admission.Traits}, &reply)}
-	if st.MayWrite() {
-		t.irreversible = cmp.Or(t.irreversible, admission.Irreversible)
-		if t.wrote = true; t.unloggable == "" && unloggable == "" {
-			t.log(&step)
-		} else if t.unloggable == "" {
-			t.unloggable = unloggable
+	subject.Parsed, subject.Args = parsed, call.ParamValues()
+	return subject, t.server.Catalog.Guess(&subject)
+}
+
+// replayable reports whether the redo log may yet be what prepares the transaction.
+func (t *Interactive) replayable() bool {
+	return t.server.Config.SoleWriter && !t.single && t.unrepeatable == ""
+}
+
+// runOnGuess gives catalog.ErrTripped, having run nothing, if the definitions must be read again.
+func (t *Interactive) runOnGuess(ctx context.Context, call *events.Call, guess *catalog.Guess, client relay.Client) (events.Done, error) {
+	var guard *catalog.Guard
+	// A change that nobody announced can harm only where other shards depend on this one.
+	if trusted := guess.Recent && (t.single || !guess.Stored && !guess.Traits.Has(events.Changes)); !trusted {
+		if guard = t.held(ctx).Guard(guess); guard == nil {
+			return events.Done{}, catalog.ErrTripped
 		}
 	}
-	done.LastInsertID, err = t.lastInsertID(&step, admission.Traits)
-	return done, err
-}
-
-func (t *Interactive) log(step *events.Step) {
-	t.redo = events.AppendStep(t.redo, step)
-	if setting := zoneSetting(&step.Query); setting != nil && !slices.Contains(t.zones, zoneName(setting)) {
-		t.zones = append(t.zones, zoneName(setting))
+	if err := t.checkStyle(guess.Reach); err != nil {
+		return events.Done{}, err
 	}
+	if err := t.enter(ctx, guess.Tables, guess.Written, call); err != nil {
+		return events.Done{}, err
+	}
+	return t.run(call, &guess.Admission, guard, client)
 }
 
-// parse waits for as long as a table that the statement names is held. Pinning
-// one would wait for its DDL, or hold that up.
-func (t *Interactive) parse(ctx context.Context, q *events.Query, elsewhere bool) (*admit.Statement, error) {
-	st, err := admit.ParseInteractive(q.SQL)
+func (t *Interactive) admit(ctx context.Context, call *events.Call, subject *catalog.Subject) (catalog.Admission, error) {
+	// The tables that the text names come first, as pinning one would wait for its DDL, or hold that up.
+	named := slices.Concat(call.Sketch.Reads, call.Sketch.Writes)
+	if err := t.enter(ctx, named, call.Sketch.Writes, call); err != nil {
+		return catalog.Admission{}, err
+	}
+	admission, err := t.held(ctx).Admit(subject)
 	if err == nil {
-		err = st.CheckArgs(q.Args)
-	}
-	if err != nil {
-		return nil, refusal(err)
-	}
-	if t.readOnly && st.Verb != admit.Select {
-		return nil, refusal(mysql.NewError(mysql.ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION, "Cannot execute statement in a READ ONLY transaction."))
-	}
-	return st, t.enter(ctx, st.TableNames(), elsewhere)
-}
-
-func (t *Interactive) admit(st *admit.Statement, args []events.Value) (catalog.Admission, error) {
-	admission, err := t.pins.Admit(st, args)
-	if err == nil && admission.Refusal != nil {
-		err = refusal(admission.Refusal)
+		err = t.checkStyle(admission.Reach)
 	}
 	if err == nil {
-		err = t.enterPinned(admission.Tables)
+		err = t.enterPinned(ctx, admission.Reach, call)
+	}
+	if err == nil {
+		err = t.session.Adopt(&call.Query, t.mode)
 	}
 	return admission, err
 }
 
-// fits reports whether the redo log has room for a statement.
-func (t *Interactive) fits(call *events.Call) bool {
-	size := len(t.redo) + len(call.SQL)
-	for _, arg := range call.Args {
-		size += len(arg.Text)
+// checkStyle fails unless a statement may run in the way that the transaction began.
+func (t *Interactive) checkStyle(reach *catalog.Reach) error {
+	switch commits := reach.Traits.Has(events.Commits); {
+	case t.mode.Style == shard.Reading && (reach.Refusal != nil || !reach.Plain()):
+		return ErrNeedsTransaction
+	case reach.Refusal != nil:
+		return refusal(reach.Refusal)
+	case commits && t.single && !t.readOnly:
+		return ErrCommitsItself
+	case commits:
+		return events.Refuse("the procedure ends transactions or has DDL, which would commit one shard alone; " +
+			"call it with autocommit on, outside a transaction")
+	}
+	return nil
+}
+
+func (t *Interactive) run(call *events.Call, a *catalog.Admission, guard *catalog.Guard, client relay.Client) (events.Done, error) {
+	if t.Before != nil {
+		if err := t.Before(a.Tables); err != nil {
+			return events.Done{}, err
+		}
+	}
+	writes := len(a.Written) > 0 && a.Traits.Has(events.Changes)
+	s := clientStatement{Interactive: t, call: call, Admission: a, client: client, logs: writes && !t.single}
+	var unrepeatable string
+	if s.logs {
+		unrepeatable = s.whyUnrepeatable()
+		if why := t.unloggable(unrepeatable); why != "" && call.Logged {
+			return events.Done{}, events.Refuse("the transaction spans shards or has an id, and " + why)
+		}
+	}
+	t.mark(call.Savepoint)
+	if guard != nil && len(guard.SQL) > 0 {
+		t.guard, t.guardAt, t.pending = guard, len(t.pending), append(t.pending, guard.SQL...)
+	}
+	done, err := s.perform()
+	// A procedure that fails keeps what it has done so far.
+	if _, failed := errors.AsType[*events.Condition](err); err == nil || failed && len(call.Sketch.Procedures) > 0 {
+		t.wrote, t.scribbled = t.wrote || writes, t.scribbled || a.Traits.Has(events.Changes|events.Temporary)
+		if s.logs {
+			t.irreversible, t.unrepeatable = cmp.Or(t.irreversible, a.Irreversible), cmp.Or(t.unrepeatable, unrepeatable)
+			s.log()
+		}
+	}
+	return done, err
+}
+
+// clientStatement is one call's way through the server.
+type clientStatement struct {
+	*Interactive
+	*catalog.Admission
+	call   *events.Call
+	client relay.Client
+	// logs says that step is to go into the redo log.
+	logs, resetsClock bool
+	step              events.Step
+	// variables has the user variables that it began with.
+	variables []events.Setting
+}
+
+func (s *clientStatement) partial() bool {
+	return s.Absent && s.session.Pinned() || s.Traits.Has(events.Uploads|events.Temporary) || len(s.call.Sketch.Procedures) > 0 ||
+		events.SettingOf(s.session.Applied(), "lc_messages") != "" // the counts are read from a message
+}
+
+func (s *clientStatement) fits() bool {
+	size := len(s.redo) + len(s.call.SQL) + len(s.call.Bound)
+	for _, piece := range s.call.LongData {
+		size += len(piece)
 	}
 	return size <= events.MaxRedoBytes
 }
 
-// checkWrite says why a statement would make the redo log useless, and refuses it if that is needed.
-func (t *Interactive) checkWrite(call *events.Call, st *admit.Statement, admission *catalog.Admission) (unloggable string, err error) {
+func (s *clientStatement) whyUnrepeatable() string {
+	const prefix = "a replay after a crash could not repeat "
+	switch level := s.mode.Isolation; {
+	case !s.server.Config.SoleWriter:
+		return "other programs may write on the shard"
+	case s.unrepeatable != "":
+		return s.unrepeatable
+	case !s.fits():
+		return fmt.Sprintf(prefix+"more than %d MiB of SQL", events.MaxRedoBytes>>20)
+	case s.partial():
+		return prefix + "LOAD DATA, CALL, or a write that uses a temporary table"
+	case level >= events.ReadCommitted, level == events.RepeatableRead && s.Stored:
+		return prefix + "a write at " + level.String() + ", which does not lock all that it reads"
+	case s.Obstacle != nil:
+		return s.Obstacle.Error()
+	case !s.Repeatable:
+		return prefix + "a write that uses variables, or syntax that Lockstep cannot read"
+	}
+	return ""
+}
+
+// stamp fixes the clock and the seed of a write that may be replayed.
+func (s *clientStatement) stamp() {
+	own := events.SettingOf(s.session.Applied(), "timestamp")
+	s.step.Clock, s.step.Seed = time.Now().UnixMicro(), rand.Uint64()
+	if s.logs && own != "" && own != "DEFAULT" {
+		seconds, _ := strconv.ParseFloat(own, 64) // a server has spelled it
+		s.step.Clock = int64(math.Round(seconds * 1e6))
+	}
+	if s.logs && s.replayable() && s.Repeatable {
+		if s.Traits.Has(events.UsesRand) {
+			s.pending = append(s.pending, seedRand(s.step.Seed, 0))
+		}
+		s.pending, s.session.ClockSet = append(s.pending, setClock(s.step.Clock)), true
+		return
+	}
+	if s.session.ClockSet {
+		s.pending, s.resetsClock = append(s.pending, "SET timestamp = "+cmp.Or(own, "DEFAULT")), true
+	}
+}
+
+func (s *clientStatement) log() {
+	step := &s.step
 	switch {
-	case !st.MayWrite():
-	case admission.Unrepeatable != nil:
-		unloggable = admission.Unrepeatable.Error()
-	case !t.fits(call):
-		unloggable = redoTooLarge
-	}
-	if unloggable != "" && call.Logged {
-		return "", events.Refuse("the transaction spans shards or has an id, and " + unloggable)
-	}
-	return unloggable, nil
-}
-
-// setUp gives the connection the state that a statement may depend on.
-func (t *Interactive) setUp(q *events.Query, st *admit.Statement, traits catalog.Traits) {
-	if st.UsesRand {
-		t.pending = append(t.pending, seedRand(q.Seed, 0))
-	}
-	if traits.SeesLastInsertID || traits.GeneratesID {
-		t.pending = append(t.pending, fmt.Sprintf("DO LAST_INSERT_ID(%d)", q.LastInsertID))
-	}
-}
-
-// apply sets the clock and the user's settings, and gives the SQL that puts those back.
-func (t *Interactive) apply(q *events.Query) (restore []string) {
-	set := setClock(q.Clock)
-	var saved, restored []string
-	for i, setting := range q.Settings {
-		name := setting.Name
-		if name == "character_set_connection" {
-			name = "collation_connection" // putting back the character set would give its default collation
+	case s.overflowed:
+		return
+	case s.fits():
+		step.Query, step.Partial = s.call.Query, s.partial()
+		step.Settings = s.session.Applied()
+		if len(s.variables) > 0 {
+			step.Settings = slices.Concat(s.variables, step.Settings)
 		}
-		saved = append(saved, fmt.Sprintf("@lockstep_%d = @@%s", i, name))
-		restored = append(restored, fmt.Sprintf("%s = @lockstep_%d", name, i))
-		set += ", " + setting.Name + " = " + setting.Value
+	default:
+		*step = events.Step{Protocol: events.ViaText, Clock: step.Clock, Partial: true}
+		s.overflowed = true
 	}
-	if len(saved) > 0 {
-		t.pending, restore = append(t.pending, "SET "+strings.Join(saved, ", ")), []string{"SET " + strings.Join(restored, ", ")}
+	s.redo = events.AppendStep(s.redo, step)
+	if zone := zoneOf(&step.Query); zone != "" && !slices.Contains(s.zones, zone) {
+		s.zones = append(s.zones, zone)
 	}
-	t.pending = append(t.pending, set)
-	return restore
 }
 
-// send runs one statement under a call's settings, and fills in done.
-func (t *Interactive) send(call *events.Call, sql []byte, binary bool, sink Sink, done *events.Done) (reply wire.Reply, err error) {
-	restore := t.apply(&call.Query)
-	if sql, err = t.fit(sql); err != nil {
-		if _, stopped := errors.AsType[unguarded](err); !stopped {
-			t.pending = restore
-		}
-		return reply, err
-	}
-	var prepared uint32
-	if binary {
-		prepared, err = t.sendPrepared(sql)
-	} else {
-		err = t.sendPending(sql)
-	}
-	if _, stopped := errors.AsType[unguarded](err); stopped {
-		return reply, err
-	}
-	if err == nil {
-		reply, err = t.receive(sink, done)
-	}
-	if t.noteOpen(); err == nil && t.session.Warned() {
-		done.Warnings, err = t.warnings()
-	}
-	if prepared != 0 {
-		_ = t.session.Deallocate(prepared) // if the connection is broken, its next use says so
-	}
-	t.pending = restore
-	if lasting(err) || t.outlived(err) {
-		return reply, t.failed(err)
-	}
-	return reply, err
-}
-
-// outlived reports whether a passing error is, this time, just the statement's answer.
-func (t *Interactive) outlived(err error) bool {
-	errno := wire.Errno(err)
-	switch {
-	case errno == 0:
-		return false
-	case slices.Contains(storage, errno), t.readOnly && errno == mysql.ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION:
-		return true
-	case t.Check() != nil:
-		return false
-	}
-	// A deadlock in the first statement leaves no trace but the lack of a transaction.
-	return (errno != mysql.ER_LOCK_DEADLOCK || t.session.InTransaction()) && signalled(t.session, err, 0)
-}
-
-func (t *Interactive) sendPrepared(sql []byte) (id uint32, err error) {
-	if err = t.flush(); err == nil {
-		id, _, err = t.session.Prepare(sql)
-	}
-	if err == nil {
-		err = t.session.Execute(id)
-	}
-	return id, err
-}
-
-func (t *Interactive) receive(sink Sink, done *events.Done) (wire.Reply, error) {
-	reply, err := t.session.Next()
-	if err != nil {
-		return reply, err
-	}
-	done.Counts, done.Info = events.Counts{Affected: reply.Affected, Matched: reply.Matched(), InsertID: reply.InsertID}, string(reply.Info())
-	if reply.Columns != nil {
-		err = t.stream(reply.Columns, sink)
-	}
-	if err == nil && t.session.More() {
-		err = errSeveral
-	}
-	return reply, err
-}
-
-func (t *Interactive) stream(columns []mysql.Field, sink Sink) error {
-	err := sink.Columns(columns)
-	for err == nil {
-		var row []byte
-		if row, err = t.session.Packet(); row == nil {
-			break
-		}
-		err = sink.Row(row)
-	}
-	return err
-}
-
-func (t *Interactive) warnings() (warnings []events.Condition, err error) {
-	rows, err := t.session.Rows("SHOW WARNINGS LIMIT 256")
-	for _, row := range rows {
-		errno, _ := row[1].Uint64() // under some character sets it is no number
-		warnings = append(warnings, events.Condition{Level: row[0].Text, Errno: uint16(errno), Message: row[2].Text})
-	}
-	return warnings, err
-}
-
-// failed gives a statement's error as a Condition, if the transaction has outlived it.
-func (t *Interactive) failed(err error) error {
-	if lost := t.Check(); lost != nil {
+// refusedSettings makes the server's refusal of a client's settings the statement's error. Another shard has taken them.
+func refusedSettings(err error) error {
+	if !lasting(err) {
 		return err
 	}
 	return refusal(err)
-}
-
-// lastInsertID asks the server only where the reply cannot tell.
-func (t *Interactive) lastInsertID(step *events.Step, traits catalog.Traits) (uint64, error) {
-	switch {
-	case step.Generated && !traits.SeesLastInsertID:
-		return step.InsertID, nil
-	case !traits.SeesLastInsertID && !traits.GeneratesID:
-		return step.LastInsertID, nil
-	}
-	results, err := t.Query("SELECT LAST_INSERT_ID()")
-	if err != nil {
-		return 0, err
-	}
-	return results[0][0][0].Uint64()
 }
 
 // refusal passes the server's own error on, and makes any other one Lockstep's.

@@ -22,6 +22,9 @@ type Transaction struct {
 	prepared bool
 }
 
+// Written lists the tables that a commit may change.
+func (t *Transaction) Written() []string { return t.session.Written() }
+
 // Ping fails unless the transaction still holds its locks.
 func (t *Transaction) Ping() error {
 	if t == nil {

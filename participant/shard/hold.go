@@ -21,9 +21,23 @@ type Hold struct {
 	awaited []string
 	// logged says that it is a barrier of the log.
 	logged bool
+	// shared says that it keeps off only those that write, and owner is a client that it lets pass.
+	shared bool
+	owner  events.Key
+	// lasting says that it is a LOCK TABLES.
+	lasting bool
 }
 
-func (h *Hold) covers(tables []string) bool {
+func ownedBy(client events.Key) func(*Hold) bool {
+	return func(h *Hold) bool { return h.lasting && h.owner == client }
+}
+
+func (h *Hold) lets(client events.Key) bool { return h.owner == client && client != events.Key{} }
+
+func (h *Hold) covers(tables, written []string) bool {
+	if h.shared {
+		tables = written
+	}
 	return len(h.tables) == 0 && len(tables) > 0 || overlap(h.tables, tables)
 }
 
@@ -34,7 +48,7 @@ func overlap(some, others []string) bool {
 }
 
 func (h *Hold) waitsFor(c *Session) bool {
-	return c != nil && (h.covers(c.touched) || overlap(h.awaited, c.touched))
+	return c != nil && !h.lets(c.client) && (h.covers(c.touched, c.written) || overlap(h.awaited, c.touched))
 }
 
 // Refusal is what a transaction that meets the hold is told.
@@ -48,44 +62,112 @@ func (h *Hold) Refusal(shard string) *events.Error {
 		return &events.Error{Code: events.CodeDenied, Message: what + " is denied until `lockstep tables allow`"}
 	case h.logged:
 		return &events.Error{Code: events.CodeUnavailable, Message: what + " is held until `lockstep tables allow`"}
+	case h.lasting:
+		return &events.Error{Code: events.CodeUnavailable, Message: what + " is held by a client's LOCK TABLES"}
 	}
 	return &events.Error{Code: events.CodeUnavailable, Message: what + " is held for a schema change"}
 }
 
-// Enter notes that the session's transaction touches some tables. If one is
-// held it does not, and gives the hold. A transaction that a hold is waiting for may go on.
-func (c *Session) Enter(tables []string) (met *Hold) {
+// Enter notes that the session's transaction touches some tables, and may change some of them. If one
+// is held it does not, and gives the hold. A transaction that a hold is waiting for may go on.
+func (c *Session) Enter(tables, written []string) (met *Hold) {
 	s := c.server
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, h := range s.holds {
-		if (met == nil || h.Denies) && h.covers(tables) && !h.waitsFor(c) {
+		if (met == nil || h.Denies) && h.covers(tables, written) && !h.lets(c.client) && !h.waitsFor(c) {
 			met = h
 		}
 	}
-	for _, table := range tables {
-		if met == nil && !slices.Contains(c.touched, table) {
-			c.touched = append(c.touched, table)
-		}
+	if met == nil {
+		c.touched, c.written = union(c.touched, tables), union(c.written, written)
 	}
 	return met
+}
+
+func union(all, more []string) []string {
+	for _, table := range more {
+		if !slices.Contains(all, table) {
+			all = append(all, table)
+		}
+	}
+	return all
+}
+
+// Written lists the tables that the session's transaction may have changed.
+func (c *Session) Written() []string {
+	c.server.mu.Lock()
+	defer c.server.mu.Unlock()
+	return slices.Clone(c.written)
+}
+
+// Awaited reports whether a hold is waiting for the session's transaction.
+func (c *Session) Awaited() bool {
+	c.server.mu.Lock()
+	defer c.server.mu.Unlock()
+	return slices.ContainsFunc(c.server.holds, func(h *Hold) bool { return h.waitsFor(c) })
+}
+
+// Claim is what a client wants held.
+type Claim struct {
+	Client events.Key
+	// Nobody else may touch Exclusive, nor change Shared. With neither, nobody else may change any table.
+	Exclusive, Shared []string
+	// Lasting makes it stay until Unlock or Leave.
+	Lasting bool
 }
 
 // Hold keeps new transactions off some tables, and waits until no open one has
 // touched them. Metadata locks would not do: a transaction that has voted and
 // then lost its connection has none, and must yet be replayed.
-func (s *Server) Hold(ctx context.Context, tables []string) (release func(), err error) {
-	h := &Hold{tables: tables, Released: make(chan struct{})}
-	s.mu.Lock()
-	s.holds = append(s.holds, h)
-	s.mu.Unlock()
-	release = func() { s.replaceHolds(func(other *Hold) bool { return other == h }, nil) }
-	if err := s.AwaitClear(ctx, tables); err != nil {
-		release()
-		return nil, err
+func (s *Server) Hold(ctx context.Context, claim Claim) (release func(), err error) {
+	var holds []*Hold
+	add := func(tables []string, shared bool) {
+		holds = append(holds, &Hold{
+			tables: tables, shared: shared, owner: claim.Client, lasting: claim.Lasting, Released: make(chan struct{}),
+		})
+	}
+	if len(claim.Exclusive) > 0 {
+		add(claim.Exclusive, false)
+	}
+	if len(claim.Shared) > 0 || len(holds) == 0 {
+		add(claim.Shared, true)
+	}
+	for rival := s.addHolds(holds); rival != nil; rival = s.addHolds(holds) {
+		select {
+		case <-rival.Released:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	release = func() { s.replaceHolds(func(h *Hold) bool { return slices.Contains(holds, h) }, nil) }
+	for _, h := range holds {
+		if err := s.awaitClear(ctx, h); err != nil {
+			release()
+			return nil, err
+		}
 	}
 	return release, nil
 }
+
+// addHolds adds all, or else gives another client's that is in the way of one.
+func (s *Server) addHolds(holds []*Hold) (rival *Hold) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, other := range s.holds {
+		for _, h := range holds {
+			meets := len(h.tables) == 0 || len(other.tables) == 0 || overlap(h.tables, other.tables)
+			if meets && !other.logged && !other.lets(h.owner) && (!h.shared || !other.shared) {
+				return other
+			}
+		}
+	}
+	s.holds = append(s.holds, holds...)
+	return nil
+}
+
+// Unlock ends a client's lasting holds.
+func (s *Server) Unlock(client events.Key) { s.replaceHolds(ownedBy(client), nil) }
 
 // SetBarriers replaces the holds that come from the log, with no moment in between.
 func (s *Server) SetBarriers(barriers []events.TableBarrier) {
@@ -107,17 +189,26 @@ func (s *Server) SetBarriers(barriers []events.TableBarrier) {
 func (s *Server) replaceHolds(ends func(*Hold) bool, added []*Hold) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.dropHolds(ends)
+	s.holds = append(s.holds, added...)
+}
+
+func (s *Server) dropHolds(ends func(*Hold) bool) {
 	for _, h := range s.holds {
 		if ends(h) {
 			close(h.Released)
 		}
 	}
-	s.holds = append(slices.DeleteFunc(s.holds, ends), added...)
+	s.holds = slices.DeleteFunc(s.holds, ends)
 }
 
 // AwaitClear waits until no open transaction has touched one of some tables or, with none, any table.
 func (s *Server) AwaitClear(ctx context.Context, tables []string) error {
-	for h := (&Hold{tables: tables}); s.crosses(h); {
+	return s.awaitClear(ctx, &Hold{tables: tables})
+}
+
+func (s *Server) awaitClear(ctx context.Context, h *Hold) error {
+	for s.crosses(h) {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

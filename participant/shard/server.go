@@ -65,6 +65,7 @@ type Server struct {
 	sessions [slots]*Session
 	idle     map[Use][]*Session
 	holds    []*Hold
+	pins     map[events.Key]*pin
 	zones    map[string]*zone
 }
 
@@ -93,9 +94,13 @@ func (s *Server) accept() error {
 	if err := s.checkSettings(); err != nil {
 		return err
 	}
+	if err := s.checkTemporary(); err != nil {
+		return err
+	}
 	if err := s.readVariables(); err != nil {
 		return err
 	}
+	s.noteBase()
 	if err := s.readZones(); err != nil {
 		return err
 	}
@@ -109,7 +114,10 @@ func findPrimary(ctx context.Context, opts Options, dsn *driver.Config) (*Server
 	var probing sync.WaitGroup
 	for i, addr := range addrs {
 		probing.Go(func() {
-			s := &Server{Options: opts, Addr: addr, dsn: dsn, idle: map[Use][]*Session{}, zones: map[string]*zone{}}
+			s := &Server{
+				Options: opts, Addr: addr, dsn: dsn,
+				idle: map[Use][]*Session{}, pins: map[events.Key]*pin{}, zones: map[string]*zone{},
+			}
 			if err := s.probe(ctx); err != nil {
 				s.Close()
 				failures[i] = fmt.Errorf("%s: %w", addr, err)
@@ -157,8 +165,8 @@ func (s *Server) probe(ctx context.Context) error {
 }
 
 // dial connects, and sets the variables that the DSN names.
-func (s *Server) dial(ctx context.Context) (*wire.Conn, error) {
-	conn, err := wire.Dial(ctx, s.dsn, s.Addr)
+func (s *Server) dial(ctx context.Context, capabilities ...uint32) (*wire.Conn, error) {
+	conn, err := wire.Dial(ctx, s.dsn, s.Addr, capabilities...)
 	if slices.Contains(accessErrors, wire.Errno(err)) {
 		return nil, refuse("%v; check the shard's dsn", err)
 	}

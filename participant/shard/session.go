@@ -36,6 +36,9 @@ const (
 	Chores Use = iota
 	// Rounds commits nothing unasked, and locks all that it reads.
 	Rounds
+	// forClients runs the statements of gateways' clients, and forFinders those of clients that count found rows.
+	forClients
+	forFinders
 )
 
 // Session is a connection that any later owner's fence will find.
@@ -53,20 +56,43 @@ type Session struct {
 	server *Server
 	use    Use
 	slot   int
-	// touched has the tables of its transaction, under the server's lock.
-	touched []string
+	// The server's lock guards these. touched has the tables of its transaction, and written those that it may change.
+	touched, written []string
+	// client is the one that has borrowed it, and pin is set if it stays with that one.
+	client events.Key
+	pin    *pin
+	// spoiled says that it has been pinned, and so must serve no other client.
+	spoiled bool
+
+	state
+	statements []*statement
+}
+
+// fixed has the variables that every session has, whatever the server's defaults.
+func (s *Server) fixed() []events.Setting {
+	return []events.Setting{
+		{Name: "sql_mode", Value: quote(s.SQLMode)}, {Name: "time_zone", Value: quote(s.TimeZone)},
+		{Name: "lc_messages", Value: "'en_US'"}, {Name: "completion_type", Value: "'NO_CHAIN'"},
+		{Name: "sql_auto_is_null", Value: "0"}, {Name: "sql_safe_updates", Value: "0"},
+		{Name: "sql_select_limit", Value: "18446744073709551615"},
+		{Name: "wait_timeout", Value: "2147483"}, {Name: "net_write_timeout", Value: "86400"},
+	}
 }
 
 func (s *Server) setup(use Use) string {
-	isolation, autocommit, lockWait := "REPEATABLE READ", 1, time.Second
-	if use == Rounds {
-		isolation, autocommit, lockWait = "SERIALIZABLE", 0, s.LockWait+2*time.Second
+	const format = "SET SESSION TRANSACTION ISOLATION LEVEL %s, READ WRITE;" +
+		"SET autocommit = %d, innodb_lock_wait_timeout = %d, lock_wait_timeout = %[3]d;%s"
+	switch use {
+	case Chores:
+		return fmt.Sprintf(format, "REPEATABLE READ", 1, 1, SetSQL(s.fixed()))
+	case Rounds:
+		return fmt.Sprintf(format, "SERIALIZABLE", 0, int(s.LockWait.Seconds())+2, SetSQL(s.fixed()))
 	}
-	return fmt.Sprintf(`SET SESSION TRANSACTION ISOLATION LEVEL %s, READ WRITE;
-SET autocommit = %d, innodb_lock_wait_timeout = %d, lock_wait_timeout = %[3]d, sql_mode = %s, time_zone = %s,
-lc_messages = 'en_US', completion_type = 'NO_CHAIN', sql_auto_is_null = 0, sql_safe_updates = 0,
-sql_select_limit = 18446744073709551615, wait_timeout = 2147483, net_write_timeout = 86400`,
-		isolation, autocommit, int(lockWait.Seconds()), quote(s.SQLMode), quote(s.TimeZone))
+	setup := SetSQL(s.fixed()) + ", net_read_timeout = 86400" // a client may pause in a file
+	if s.attaches {
+		setup += ", " + attachXA
+	}
+	return setup
 }
 
 // Session gives a connection with no transaction. End it with Release or Discard.
@@ -74,9 +100,13 @@ func (s *Server) Session(ctx context.Context, use Use) (*Session, error) {
 	if session := s.reuse(use); session != nil {
 		return session, nil
 	}
+	return s.connect(ctx, use)
+}
+
+func (s *Server) connect(ctx context.Context, use Use) (*Session, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	conn, err := s.dial(ctx)
+	conn, err := s.dial(ctx, use.capabilities()...)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +145,7 @@ func (c *Session) takeSlot() error {
 		if err := c.server.reserve(c, from); err != nil {
 			return err
 		}
-		rows, err := c.Rows(fmt.Sprintf("SELECT GET_LOCK('%s%d', 0), CONNECTION_ID()", c.server.label, c.slot))
+		rows, err := c.Rows(fmt.Sprintf("SELECT GET_LOCK(@_lockstep_label := '%s%d', 0), CONNECTION_ID()", c.server.label, c.slot))
 		if err != nil {
 			return err
 		}
@@ -158,15 +188,24 @@ func (c *Session) Release() {
 	c.Limit(patience, time.Time{})
 	s := c.server
 	s.mu.Lock()
-	c.touched = c.touched[:0]
-	keep := len(s.idle[c.use]) < maxIdle
-	if keep {
-		s.idle[c.use] = append(s.idle[c.use], c)
-	}
+	keep := s.takeBack(c)
 	s.mu.Unlock()
 	if !keep {
 		c.forget()
 	}
+}
+
+func (s *Server) takeBack(c *Session) (kept bool) {
+	c.touched, c.written = c.touched[:0], c.written[:0]
+	switch {
+	case c.pin != nil:
+		c.pin.free <- c
+	case c.spoiled || len(s.idle[c.use]) >= maxIdle:
+		return false
+	default:
+		s.idle[c.use] = append(s.idle[c.use], c)
+	}
+	return true
 }
 
 // Discard ends the session and whatever it runs. It waits a moment for its locks to go.
@@ -193,6 +232,9 @@ func (c *Session) forget() {
 	defer c.server.mu.Unlock()
 	if c.slot >= 0 {
 		c.server.sessions[c.slot] = nil
+	}
+	if c.pin != nil {
+		c.server.leave(c.client)
 	}
 }
 

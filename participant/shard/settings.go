@@ -37,7 +37,14 @@ type Settings struct {
 	Unusual []events.Setting
 	// ZoneTables says that the server's time zone tables are loaded.
 	ZoneTables bool
+	// XA says that the account can recover prepared transactions.
+	XA bool
+	// TemporaryInXA says that an XA branch may use temporary tables, and attaches that each session must ask for that.
+	TemporaryInXA bool
+	attaches      bool
 
+	// base has the value that each variable has while no client's is set, unless that is DEFAULT.
+	base          map[string]string
 	variables     []events.Setting
 	system        *zone
 	serverSQLMode string
@@ -115,12 +122,31 @@ func (s *Server) unfit(row []events.Value) (refusals []error) {
 }
 
 func (s *Server) checkSettings() error {
-	if err := s.checkDurable(); err != nil || s.Config.SoleWriter {
+	if err := s.checkDurable(); err != nil {
 		return err
 	}
 	_, err := s.askAnchor("XA RECOVER")
-	if wire.Errno(err) == mysql.ER_XAER_RMERR {
-		return s.refuseWithout("XA_RECOVER_ADMIN ON *.*", "list prepared transactions after a crash")
+	switch s.XA = err == nil; {
+	case wire.Errno(err) != mysql.ER_XAER_RMERR:
+		return err
+	case s.Config.SoleWriter:
+		return nil
+	}
+	return s.refuseWithout("XA_RECOVER_ADMIN ON *.*", "list prepared transactions after a crash")
+}
+
+// attachXA keeps a prepared branch with its connection, as MySQL did before 8.0.29 and MariaDB does.
+const attachXA = "xa_detach_on_prepare = OFF"
+
+func (s *Server) checkTemporary() error {
+	rows, err := s.askAnchor("SHOW VARIABLES WHERE Variable_name = 'xa_detach_on_prepare' AND Value = 'ON'")
+	if s.TemporaryInXA = len(rows) == 0; s.TemporaryInXA {
+		return err
+	}
+	_, err = s.askAnchor("SET " + attachXA)
+	s.TemporaryInXA, s.attaches = err == nil, err == nil
+	if denied(err) {
+		return nil
 	}
 	return err
 }

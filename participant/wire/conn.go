@@ -25,6 +25,12 @@ var (
 	ErrRowTooLarge = errors.New("a row is too large")
 )
 
+const (
+	writeBuffer = 4 << 10
+	// maxKeptBuffer keeps one large packet from costing memory for a connection's life.
+	maxKeptBuffer = 1 << 20
+)
+
 // Conn is one connection. Only Close may be called while it is in use. After
 // any error but a *mysql.MyError, it is of no more use.
 type Conn struct {
@@ -35,7 +41,7 @@ type Conn struct {
 }
 
 // Dial connects to addr with the account, schema and TLS settings of a DSN.
-func Dial(ctx context.Context, dsn *driver.Config, addr string) (*Conn, error) {
+func Dial(ctx context.Context, dsn *driver.Config, addr string, capabilities ...uint32) (*Conn, error) {
 	c := &Conn{socket: new(socket)}
 	stop := func() bool { return true }
 	dial := func(ctx context.Context, network, addr string) (net.Conn, error) {
@@ -48,7 +54,7 @@ func Dial(ctx context.Context, dsn *driver.Config, addr string) (*Conn, error) {
 	}
 	var err error
 	c.conn, err = client.ConnectWithDialer(ctx, dsn.Net, addr, dsn.User, dsn.Passwd, dsn.DBName, dial, func(conn *client.Conn) error {
-		return configure(conn, dsn, addr)
+		return configure(conn, dsn, addr, capabilities)
 	})
 	if !stop() {
 		return nil, fmt.Errorf("%w: %w", ErrLate, ctx.Err())
@@ -56,12 +62,20 @@ func Dial(ctx context.Context, dsn *driver.Config, addr string) (*Conn, error) {
 	if err != nil && dsn.TLS != nil && dsn.AllowFallbackToPlaintext {
 		plain := dsn.Clone()
 		plain.TLS = nil
-		return Dial(ctx, plain, addr)
+		return Dial(ctx, plain, addr, capabilities...)
+	}
+	if err == nil {
+		c.conn.EnableWriteBuffering(writeBuffer)
 	}
 	return c, err
 }
 
-func configure(conn *client.Conn, dsn *driver.Config, addr string) error {
+func configure(conn *client.Conn, dsn *driver.Config, addr string, capabilities []uint32) error {
+	for _, capability := range capabilities {
+		if err := conn.SetCapability(capability); err != nil {
+			return err
+		}
+	}
 	conn.UnsetCapability(mysql.CLIENT_QUERY_ATTRIBUTES)
 	conn.UnsetCapability(mysql.CLIENT_DEPRECATE_EOF)
 	if dsn.TLS != nil {
@@ -109,8 +123,21 @@ func (c *Conn) Ping() error {
 
 func (c *Conn) command(command byte, body []byte) error {
 	c.conn.ResetSequence()
-	c.out = append(append(c.out[:0], 0, 0, 0, 0, command), body...)
-	return c.explain(c.conn.WritePacket(c.out))
+	if err := c.write(append(append(c.packet(), command), body...)); err != nil {
+		return err
+	}
+	return c.explain(c.conn.Flush())
+}
+
+// packet starts a packet, with room for its header.
+func (c *Conn) packet() []byte { return append(c.out[:0], 0, 0, 0, 0) }
+
+// write buffers a packet. The next read sends it.
+func (c *Conn) write(packet []byte) error {
+	if cap(packet) <= maxKeptBuffer {
+		c.out = packet
+	}
+	return c.explain(c.conn.WritePacket(packet))
 }
 
 // read gives the next packet, which lasts until the next read.
@@ -125,7 +152,7 @@ func (c *Conn) read() ([]byte, error) {
 		c.status &^= mysql.SERVER_MORE_RESULTS_EXISTS
 		return nil, c.conn.HandleErrorPacket(append([]byte(nil), data...))
 	}
-	if cap(data) <= 1<<20 {
+	if cap(data) <= maxKeptBuffer {
 		c.in = data
 	}
 	return data, nil

@@ -21,8 +21,13 @@ type Reply struct {
 }
 
 // Matched is how many rows an UPDATE found. It needs lc_messages=en_US.
-func (r *Reply) Matched() uint64 {
-	_, rest, _ := bytes.Cut(r.info, []byte("Rows matched: "))
+func (r *Reply) Matched() uint64 { return r.count("Rows matched: ") }
+
+// Changed is how many of those it changed, whichever the connection counts as affected.
+func (r *Reply) Changed() uint64 { return r.count("Changed: ") }
+
+func (r *Reply) count(label string) uint64 {
+	_, rest, _ := bytes.Cut(r.info, []byte(label))
 	digits, _, _ := bytes.Cut(rest, []byte(" "))
 	if n, err := strconv.ParseUint(string(digits), 10, 64); err == nil {
 		return n

@@ -13,19 +13,26 @@ type socket struct {
 	net.Conn
 	idle     time.Duration
 	deadline time.Time
-	failure  error
+	// set is the deadline that the connection has now.
+	set     time.Time
+	failure error
 }
 
-func (s *socket) Read(b []byte) (int, error) { return s.limited(s.SetReadDeadline, s.Conn.Read, b) }
+func (s *socket) Read(b []byte) (int, error) { return s.limited(s.Conn.Read, b) }
 
-func (s *socket) Write(b []byte) (int, error) { return s.limited(s.SetWriteDeadline, s.Conn.Write, b) }
+func (s *socket) Write(b []byte) (int, error) { return s.limited(s.Conn.Write, b) }
 
-func (s *socket) limited(setDeadline func(time.Time) error, transfer func([]byte) (int, error), b []byte) (n int, err error) {
+func (s *socket) limited(transfer func([]byte) (int, error), b []byte) (n int, err error) {
 	until, timeout := s.deadline, ErrLate
-	if idleUntil := time.Now().Add(s.idle); s.idle > 0 && (until.IsZero() || idleUntil.Before(until)) {
-		until, timeout = idleUntil, ErrIdle
+	if s.idle > 0 {
+		if idleUntil := time.Now().Add(s.idle); until.IsZero() || idleUntil.Before(until) {
+			until, timeout = idleUntil, ErrIdle
+		}
 	}
-	if err = setDeadline(until); err == nil {
+	if !until.Equal(s.set) {
+		s.set, err = until, s.SetDeadline(until)
+	}
+	if err == nil {
 		n, err = transfer(b)
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/lockstep/lockstep/events"
@@ -25,7 +26,12 @@ type Statement struct {
 	SQL   string
 	// Args has each insert_id argument as the number that it stood for.
 	Args []events.Value
-	// Now is what NOW() gave.
+	// Partial says that SQL and Args do not tell all that a gateway's statement did, as for CALL and
+	// LOAD DATA. With no SQL, it stands for all past the first 128 MiB of statements on its shard.
+	Partial bool
+	// Variables has SQL for the value of each user variable that it could read, by its quoted name.
+	Variables map[string]string
+	// Now is what NOW() gave. For a gateway's statement that no replay could repeat, it is when that was sent.
 	Now    time.Time
 	Result events.Result
 }
@@ -72,9 +78,23 @@ func redoStatements(g *projector.Group) (statements []Statement, err error) {
 			}
 			statements = append(statements, Statement{
 				Shard: part.Shard, SQL: step.SQL, Args: step.Args, Now: time.UnixMicro(step.Clock),
+				Partial: step.Partial, Variables: userVariables(step),
 				Result: events.Result{RowsAffected: step.Matched, LastInsertID: step.InsertID},
 			})
 		}
 	}
 	return statements, nil
+}
+
+func userVariables(step *events.Step) (variables map[string]string) {
+	for _, setting := range step.Settings {
+		if !strings.HasPrefix(setting.Name, "@") {
+			continue
+		}
+		if variables == nil {
+			variables = map[string]string{}
+		}
+		variables[setting.Name] = setting.Value
+	}
+	return variables
 }

@@ -124,6 +124,8 @@ func (v Values) value(field string, value reflect.Value) any {
 		return name(x, "commit", "next_round", "abort", "split")
 	case events.Fate:
 		return name(x, "witness", "aborted", "stored", "rejected", "deferred", "isolated")
+	case events.Protocol:
+		return name(x, "text", "prepared", "execute")
 	case events.Stall:
 		return name(x, "slow", "oversize", "busy")
 	case encoding.TextMarshaler, []byte:
@@ -164,6 +166,8 @@ func (v Values) steps(redo string) any {
 		if err != nil {
 			return fmt.Sprintf("(the last %d bytes of a longer redo log)", len(redo))
 		}
+		step.Bound, step.LongData = "", nil // Args has the same
+		step.SQL = v.StepSQL(step)
 		steps = append(steps, v.fields(reflect.ValueOf(*step)))
 	}
 	return steps

@@ -35,8 +35,10 @@ func TestValuesAreHiddenUnlessAskedForAndNeverActOnATerminal(t *testing.T) {
 		report(events.Report{Results: []events.Result{{Rows: [][]events.Value{{value}}}}}),
 		report(events.Report{Results: []events.Result{{Columns: []string{secret}}}}),
 		redo(events.Query{SQL: sql}),
-		redo(events.Query{Args: []events.Value{value}}),
-		redo(events.Query{Settings: []events.Setting{{Name: "x", Value: secret}}}),
+		redo(events.Query{SQL: `DO 'a\', 'secret', 'b\'`, Protocol: events.ViaText, Dialect: events.Dialect{NoBackslashEscapes: true}}),
+		redo(events.Query{Protocol: events.ViaPrepared, Params: 1, Bound: "\x00\x01\xfe\x00\x06secret"}),
+		redo(events.Query{Protocol: events.ViaPrepared, Params: 1, Bound: "\x00\x01\xfe\x00", LongData: []string{"\x00\x00secret"}}),
+		redo(events.Query{Protocol: events.ViaText, Settings: []events.Setting{{Name: "x", Value: secret}}}),
 		&events.Redo{Data: secret},
 		&events.Failed{Evidence: secret},
 	} {

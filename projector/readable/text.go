@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/internal/sqltext"
 )
 
 // Hidden stands for what is not shown.
@@ -27,6 +28,15 @@ func (v Values) SQL(sql string) string {
 		return Hidden
 	}
 	return masked
+}
+
+// StepSQL gives a step's text for SQL to show. If its client quoted otherwise than
+// intents do, a value could else be taken for words, and be shown.
+func (v Values) StepSQL(step *events.Step) string {
+	if !bool(v) && (step.Dialect.NoBackslashEscapes || step.Dialect.ANSIQuotes) {
+		return sqltext.Shape(step.SQL, step.Dialect)
+	}
+	return step.SQL
 }
 
 // Text is for free text, which may quote values anywhere.

@@ -80,7 +80,7 @@ func (t *Transaction) read(ctx context.Context, log *eventlog.Log, where place, 
 			if err != nil {
 				break // the rest has yet to be logged
 			}
-			t.addStatement(part.Shard, step.SQL, step.Args, values)
+			t.addStatement(part.Shard, values.StepSQL(step), step.Args, values)
 		}
 	}
 	return nil

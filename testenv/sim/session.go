@@ -132,7 +132,7 @@ func (s *session) statement(k *task, st *events.Statement) (err error) {
 }
 
 func stepOf(st *events.Statement, result events.Result) *events.Step {
-	return &events.Step{Query: events.Query{SQL: st.SQL, Args: st.Args}, Counts: events.Counts{Affected: result.RowsAffected, InsertID: result.LastInsertID}}
+	return &events.Step{SQL: st.SQL, Args: st.Args, Affected: result.RowsAffected, InsertID: result.LastInsertID}
 }
 
 // await waits for the machine's leave. If it gives nil for a Write, finish must be called.
