@@ -55,7 +55,7 @@ func (f *filler) fill(v reflect.Value) {
 		f.fill(v.Elem())
 	case kind == reflect.Struct:
 		for field, value := range v.Fields() {
-			if f.stores(field) {
+			if field.IsExported() && f.stores(field) {
 				f.fill(value)
 			}
 		}

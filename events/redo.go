@@ -3,6 +3,8 @@ package events
 import (
 	"iter"
 	"math"
+	"slices"
+	"strings"
 )
 
 // RedoPieceBytes is how much of a redo log one event holds.
@@ -24,24 +26,54 @@ func AppendStep(redo []byte, step *Step) []byte {
 	return c.out
 }
 
-// Steps reads a whole redo log.
-func Steps(redo string) iter.Seq2[*Step, error] {
+// Steps reads a whole redo log, which may be cut anywhere into pieces. It joins only as many as one step needs.
+func Steps(pieces ...string) iter.Seq2[*Step, error] {
 	return func(yield func(*Step, error) bool) {
-		for c := (codec{reading: true, in: redo}); c.in != ""; {
-			step := new(Step)
+		for rest, more := "", pieces; rest != "" || len(more) > 0; {
+			c, step := codec{reading: true, in: rest}, new(Step)
 			step.code(&c)
-			if c.bad || step.Params < 0 || step.Params > math.MaxUint16 {
+			switch {
+			case c.bad && len(more) > 0:
+				rest, more = extend(rest, more)
+				continue
+			case c.bad && rest == "":
+				return
+			case c.bad || step.Params < 0 || step.Params > math.MaxUint16:
 				yield(nil, errMalformed)
 				return
-			}
-			if step.Protocol == ViaPrepared {
+			case step.Protocol == ViaPrepared:
 				step.Args = step.ParamValues()
 			}
-			if !yield(step, nil) {
+			if rest = c.in; !yield(step, nil) {
 				return
 			}
 		}
 	}
+}
+
+// extend at least doubles a text, if the pieces have as much, so that a long step is not copied anew for each.
+func extend(text string, pieces []string) (string, []string) {
+	taken, size := 0, 0
+	for taken < len(pieces) && size <= len(text) {
+		size += len(pieces[taken])
+		taken++
+	}
+	if text == "" && taken == 1 {
+		return pieces[0], pieces[1:]
+	}
+	return strings.Join(append([]string{text}, pieces[:taken]...), ""), pieces[taken:]
+}
+
+// After gives a copy of the vote that also has the Redo pieces that the log has before it.
+func (v *Vote) After(pieces []string) *Vote {
+	whole := *v
+	whole.earlier = pieces
+	return &whole
+}
+
+// Steps reads the vote's redo log.
+func (v *Vote) Steps() iter.Seq2[*Step, error] {
+	return Steps(append(slices.Clip(v.earlier), v.Redo)...)
 }
 
 // Split gives the events that log a vote, however long its Redo.

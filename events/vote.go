@@ -40,6 +40,9 @@ type Vote struct {
 	TwoPhase string
 	// Slow says that the round took long, though it waited for no lock.
 	Slow bool
+
+	// earlier has the Redo pieces, once a fold has put them with the vote.
+	earlier []string
 }
 
 // NoSuspect is the Suspect of a stall that no one intent caused.

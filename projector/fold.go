@@ -2,7 +2,6 @@ package projector
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/lockstep/lockstep/events"
 )
@@ -127,13 +126,15 @@ func (s *State) vote(v *events.Vote) Change {
 	if part == nil || part.Vote != nil {
 		return Change{}
 	}
-	before := strings.Join(part.redo, "")
-	if len(before) < v.RedoBefore {
+	before := 0
+	for _, piece := range part.redo {
+		before += len(piece)
+	}
+	if before < v.RedoBefore {
 		return Change{} // a piece has been skipped
 	}
 	if part.Vote = v; part.redo != nil {
-		part.Vote = new(*v)
-		part.Vote.Redo, part.redo = before+v.Redo, nil
+		part.Vote, part.redo = v.After(part.redo), nil
 	}
 	return Change{Kind: Voted, Group: g}
 }

@@ -136,7 +136,9 @@ func (p *Pins) Guard(guess *Guess) *Guard {
 	}
 	slices.SortFunc(g.objects, func(a, b *object) int { return a.compare(b.key) })
 	for _, o := range g.objects {
-		g.SQL = append(g.SQL, o.trip())
+		if !slices.ContainsFunc(g.objects, func(other *object) bool { return p.armed.covers(other, o) }) {
+			g.SQL = append(g.SQL, o.trip())
+		}
 	}
 	return g
 }

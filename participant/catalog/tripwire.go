@@ -15,17 +15,31 @@ const (
 	tripwireSlots = 256
 )
 
-// Tripwires has the version that each of a connection's tripwires was armed for.
+// Tripwires has what each of a connection's tripwires was armed for.
 // The zero value is that of a new connection.
-type Tripwires [tripwireSlots]string
+type Tripwires struct {
+	slots [tripwireSlots]struct {
+		version string
+		// number counts in the order of arming.
+		number int
+	}
+	armings int
+}
 
 // lacks reports whether the object is checked by a tripwire that the connection does not have.
-func (t *Tripwires) lacks(o *object) bool { return o.tripwire != "" && t[o.slot] != o.version }
+func (t *Tripwires) lacks(o *object) bool { return o.tripwire != "" && t.slots[o.slot].version != o.version }
+
+// covers reports whether one object's tripwire does for another's: it is the same statement, and has been watching for longer.
+func (t *Tripwires) covers(o, other *object) bool {
+	return o.tripwire == other.tripwire && t.slots[o.slot].number < t.slots[other.slot].number
+}
 
 // arm prepares the tripwire of an object that is locked.
 func (p *pinning) arm(o *object) error {
 	query := "DO (SELECT COUNT(*) FROM DUAL WHERE " + o.tripwire + "), EXP(4000 * @_lockstep_tripwire)"
-	p.armed[o.slot] = ""
+	slot := &p.armed.slots[o.slot]
+	p.armed.armings++
+	slot.version, slot.number = "", p.armed.armings
 	_, unprepared := p.q.Query(fmt.Sprintf("SET @_lockstep_tripwire=0; PREPARE lockstep_%d FROM %s", o.slot, quoteString(query)))
 	if err := fatal(unprepared); err != nil {
 		return err
@@ -35,7 +49,7 @@ func (p *pinning) arm(o *object) error {
 		return err
 	}
 	if unprepared == nil {
-		p.armed[o.slot] = o.version
+		slot.version = o.version
 	}
 	return nil
 }

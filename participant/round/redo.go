@@ -19,7 +19,7 @@ import (
 // beginRedo gives a connection that counts rows as the client's did.
 func (e *Executor) beginRedo(ctx context.Context, vote *events.Vote) (*Interactive, error) {
 	var first events.Query
-	for step, err := range events.Steps(vote.Redo) {
+	for step, err := range vote.Steps() {
 		if err == nil {
 			first.FoundRows = step.FoundRows
 		}
@@ -55,7 +55,7 @@ func (t *Interactive) repeat(ctx context.Context, r *run, setup *setup) (evidenc
 // repeatSteps runs a redo log, and says how that departs from it, or gives "".
 func (t *Interactive) repeatSteps(ctx context.Context, setup *setup) (evidence string, err error) {
 	i := 0
-	for step, err := range events.Steps(setup.vote.Redo) {
+	for step, err := range setup.vote.Steps() {
 		if err != nil {
 			return "", err
 		}

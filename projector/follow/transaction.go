@@ -72,7 +72,7 @@ func intentStatements(g *projector.Group, m projector.Member) []Statement {
 
 func redoStatements(g *projector.Group) (statements []Statement, err error) {
 	for _, part := range g.Parts {
-		for step, err := range events.Steps(part.Vote.Redo) {
+		for step, err := range part.Vote.Steps() {
 			if err != nil {
 				return nil, fmt.Errorf("the redo log of group %s on shard %s: %w", g.GTID(), part.Shard, err)
 			}

@@ -159,7 +159,7 @@ func statements(vote *events.Vote) (n int) {
 	for i := range vote.Reports {
 		n += len(vote.Reports[i].Results)
 	}
-	for _, err := range events.Steps(vote.Redo) {
+	for _, err := range vote.Steps() {
 		if err == nil {
 			n++
 		}

@@ -230,7 +230,7 @@ func (t *tenure) seal(job protocol.Job) {
 
 // repeat runs the writes of an interactive transaction again.
 func (r *round) repeat(k *task) error {
-	for step, err := range events.Steps(r.redo.Redo) {
+	for step, err := range r.redo.Steps() {
 		if err != nil {
 			return err
 		}
