@@ -121,6 +121,7 @@ func TestFormatIsPinned(t *testing.T) {
 	fmt.Fprintln(&text, "verdicts", Commit, NextRound, Abort, Split)
 	fmt.Fprintln(&text, "kinds", KindNull, KindBool, KindNumber, KindString, KindBytes, KindInsertID)
 	fmt.Fprintln(&text, "lanes", SoloLane, SessionLane, MainLane)
+	fmt.Fprintln(&text, "protocols", ViaLiterals, ViaText, ViaPrepared, ViaExecute, "encodings", UTF8, Latin1, OtherEncoding)
 	fmt.Fprintln(&text, "step", hex.EncodeToString(AppendStep(nil, filled(new(Step)))))
 	in := Intent{ID: "order-1", Statements: []Statement{*filled(new(Statement)), {Shard: "a"}}}
 	txn := NewTransaction(&in, in.Shards())
@@ -148,6 +149,23 @@ func TestFormat1IsStillRead(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, []Event{want}, decodeSample(t, data).Events)
 	}
+}
+
+func TestAStepOfFormat1IsStillRead(t *testing.T) {
+	golden, err := os.ReadFile("testdata/format-v1.txt")
+	require.NoError(t, err)
+	_, line, _ := strings.Cut(string(golden), "\nstep ")
+	redo, err := hex.DecodeString(strings.Fields(line)[0])
+	require.NoError(t, err)
+	var steps []*Step
+	for step, err := range Steps(string(redo)) {
+		require.NoError(t, err)
+		steps = append(steps, step)
+	}
+	assert.Equal(t, []*Step{{
+		SQL: "é3", Args: []Value{{118, "é7"}, {49, "é10"}}, Settings: []Setting{{"é13", "é14"}, {"é16", "é17"}},
+		Clock: 1800, Seed: 19019, LastInsertID: 20020, Affected: 22022, Matched: 23023, InsertID: 24024, Generated: true,
+	}}, steps)
 }
 
 func TestMessageHoldsOneTopicAndFits(t *testing.T) {

@@ -133,8 +133,8 @@ func (t Traits) Has(others Traits) bool { return t&others != 0 }
 // Step is a statement that wrote, as the redo log has it.
 type Step struct {
 	Query
-	// Args has the values of its parameters, for people and for judging it.
-	Args []Value
+	// Args has the values of its parameters. Only ViaLiterals stores them as such.
+	Args []Value `format:"-"`
 	// Clock is what NOW() gave, in microseconds since 1970, and Seed determines RAND().
 	Clock int64
 	Seed  uint64
