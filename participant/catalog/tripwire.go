@@ -27,7 +27,9 @@ type Tripwires struct {
 }
 
 // lacks reports whether the object is checked by a tripwire that the connection does not have.
-func (t *Tripwires) lacks(o *object) bool { return o.tripwire != "" && t.slots[o.slot].version != o.version }
+func (t *Tripwires) lacks(o *object) bool {
+	return o.tripwire != "" && t.slots[o.slot].version != o.version
+}
 
 // covers reports whether one object's tripwire does for another's: it is the same statement, and has been watching for longer.
 func (t *Tripwires) covers(o, other *object) bool {

@@ -45,7 +45,8 @@ type Interactive struct {
 	guardAt int
 
 	record
-	redo       []byte
+	// redo has each step apart, as one growing log would be copied again and again.
+	redo       [][]byte
 	savepoints []savepoint
 	// zones has the time zones that its writes ran under, besides the server's.
 	zones []string
@@ -57,7 +58,8 @@ type Interactive struct {
 type record struct {
 	// wrote says that it may have changed the shard's tables, and scribbled that it may have changed temporary ones.
 	wrote, scribbled bool
-	// overflowed says that the redo log has no room for more.
+	// redoBytes is the size of its redo log, and overflowed says that that has no room for more.
+	redoBytes  int
 	overflowed bool
 	// unrepeatable, if set, says why a replay could not do the same.
 	unrepeatable string
@@ -65,7 +67,7 @@ type record struct {
 
 // savepoint is what a transaction goes back to.
 type savepoint struct {
-	number, redoSize int
+	number, steps int
 	record
 }
 
@@ -306,7 +308,7 @@ func (t *Interactive) RollbackTo(number int) error {
 		return nil
 	}
 	s := t.savepoints[i]
-	t.savepoints, t.record, t.redo = t.savepoints[:i+1], s.record, t.redo[:s.redoSize]
+	t.savepoints, t.record, t.redo = t.savepoints[:i+1], s.record, t.redo[:s.steps]
 	// The server may let go of the metadata locks taken since.
 	t.pins = nil
 	return t.session.Exec(t.batch(fmt.Sprint("ROLLBACK TO _lockstep_", s.number)))
@@ -336,6 +338,16 @@ func (t *Interactive) Seal(ctx context.Context, attempt projector.Attempt) (*Tra
 	}
 	t.noteOpen()
 	vote.XA = r.wrote && t.xid != "" && (!t.server.Config.SoleWriter || t.unrepeatable != "")
-	vote.Redo, t.redo = string(t.redo), nil
+	vote.Redo = t.takeRedo()
 	return &t.Transaction, vote, nil
+}
+
+func (t *Interactive) takeRedo() string {
+	var whole strings.Builder
+	whole.Grow(t.redoBytes)
+	for _, step := range t.redo {
+		whole.Write(step)
+	}
+	t.redo = nil
+	return whole.String()
 }

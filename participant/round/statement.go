@@ -181,7 +181,7 @@ func (s *clientStatement) partial() bool {
 }
 
 func (s *clientStatement) fits() bool {
-	size := len(s.redo) + len(s.call.SQL) + len(s.call.Bound)
+	size := s.redoBytes + len(s.call.SQL) + len(s.call.Bound)
 	for _, piece := range s.call.LongData {
 		size += len(piece)
 	}
@@ -244,7 +244,9 @@ func (s *clientStatement) log() {
 		*step = events.Step{Protocol: events.ViaText, Clock: step.Clock, Partial: true}
 		s.overflowed = true
 	}
-	s.redo = events.AppendStep(s.redo, step)
+	const besidesText = 128
+	encoded := events.AppendStep(make([]byte, 0, len(step.SQL)+len(step.Bound)+besidesText), step)
+	s.redo, s.redoBytes = append(s.redo, encoded), s.redoBytes+len(encoded)
 	if zone := zoneOf(&step.Query); zone != "" && !slices.Contains(s.zones, zone) {
 		s.zones = append(s.zones, zone)
 	}
