@@ -38,6 +38,8 @@ type level struct {
 	tables, with, set bool
 	// writes says that the tables are changed, and recursive that a CTE can name itself.
 	writes, recursive bool
+	// joins says that a JOIN has come, to which a USING would belong.
+	joins bool
 	// cte is the one that is being defined, and outerCTEs counts those of outer levels.
 	cte       string
 	outerCTEs int
@@ -106,18 +108,20 @@ func (r *reader) comma() {
 // leadsToName reports whether a word that stands where a name is expected is a keyword instead.
 func (r *reader) leadsToName() bool {
 	switch t := r.t; {
+	case r.before.Is("{"): // ODBC's OJ, for which MariaDB takes any name
+		return true
 	case t.Kind != Word:
 		return false
 	case t.Is("RECURSIVE") && r.expected == aCTE:
 		r.recursive = true
 		return true
-	case t.Is("OJ"):
-		return r.before.Is("{")
+	case t.Is("LATERAL"): // which MariaDB does not reserve
+		return r.after.Is("(")
 	case t.Is("QUICK"):
 		return r.expected == aTarget
 	}
 	return r.beginsQuery() ||
-		r.t.Is("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "IGNORE", "INTO", "LATERAL", "IF", "NOT", "EXISTS", "TO", "AS")
+		r.t.Is("LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "IGNORE", "INTO", "IF", "NOT", "EXISTS", "TO", "AS")
 }
 
 func (r *reader) beginsQuery() bool {
@@ -183,12 +187,12 @@ func (r *reader) queryKeyword(word []byte) bool {
 		if r.expected == aTarget || r.verb == "DELETE" && r.writes {
 			r.query, r.firstTarget = true, len(r.Refs)
 		}
-		if r.query {
+		if r.query && !r.inNthValue() {
 			r.tables, r.expected = true, aTable
 		}
 	case "join", "straight_join":
 		if r.tables && !r.before.Is("FOR") {
-			r.expected = aTable
+			r.joins, r.expected = true, aTable
 		}
 	case "table", "tables":
 		return r.tableKeyword()
@@ -198,11 +202,13 @@ func (r *reader) queryKeyword(word []byte) bool {
 		if !r.before.Is("FOR") {
 			r.endTables()
 		}
-	case "values", "json_table":
-		if r.expected != nothing {
-			r.tables = r.tables && r.after.Is("(")
-			r.expected = nothing
+	case "values":
+		if r.expected != nothing || r.after.Is("ROW") {
+			r.endTables()
 		}
+		r.defining = r.defining && !r.after.Is("ROW", "(")
+	case "json_table":
+		r.expected = nothing
 	case "window":
 		if r.scanner.Peek().Is("AS") {
 			r.endTables()
@@ -230,6 +236,13 @@ func (r *reader) queryKeyword(word []byte) bool {
 	return true
 }
 
+// inNthValue reports whether a FROM is that of NTH_VALUE(…) FROM FIRST OVER ….
+func (r *reader) inNthValue() bool {
+	ahead := r.scanner
+	ahead.Accept("RESPECT", "NULLS")
+	return r.before.Is(")") && r.after.Is("FIRST", "LAST") && ahead.Accept("OVER")
+}
+
 func (r *reader) lockKeyword() {
 	if r.before.Is("VALUE") {
 		r.sequence()
@@ -241,7 +254,7 @@ func (r *reader) lockKeyword() {
 }
 
 func (r *reader) tableKeyword() bool {
-	maintains := r.before.Is("ANALYZE", "OPTIMIZE", "REPAIR", "CHECK", "CHECKSUM", "LOCAL", "NO_WRITE_TO_BINLOG")
+	maintains := !r.query && r.before.Is("ANALYZE", "OPTIMIZE", "REPAIR", "CHECK", "CHECKSUM", "LOCAL", "NO_WRITE_TO_BINLOG")
 	lists := maintains || r.defining && (r.verb == "DROP" || r.verb == "RENAME")
 	if r.t.Is("TABLES") && !lists {
 		return false
@@ -269,6 +282,7 @@ func (r *reader) writeKeyword(word []byte) bool {
 		switch {
 		case r.before.Is("KEY"):
 			r.Traits |= events.Updates
+			r.ctes = nil // they belonged to the INSERT's query
 			r.endTables()
 		case !r.before.Is("FOR", "ON", "BEFORE", "AFTER"):
 			r.Traits |= events.Updates
@@ -280,7 +294,7 @@ func (r *reader) writeKeyword(word []byte) bool {
 			r.beginWrite("DELETE", level{tables: true}, aTarget)
 		}
 	case "using":
-		if r.verb == "DELETE" && r.writes && len(r.outer) == 0 && !r.joined() {
+		if r.verb == "DELETE" && r.writes && len(r.outer) == 0 && !r.joins {
 			r.forgetAliases()
 			r.tables, r.expected = true, aTable
 		}
@@ -296,11 +310,6 @@ func (r *reader) writeKeyword(word []byte) bool {
 func (r *reader) beginWrite(verb string, l level, expected expectation) {
 	l.writes, l.outerCTEs = true, r.outerCTEs
 	r.level, r.expected, r.statement = l, expected, statement{verb: verb}
-}
-
-// joined reports whether a USING in a DELETE is that of a join.
-func (r *reader) joined() bool {
-	return r.after.Is("(") && r.firstTarget < len(r.Refs)-1
 }
 
 // forgetAliases takes back the bare names between DELETE FROM and USING, for routing.

@@ -23,8 +23,28 @@ func (r *reader) codeKeyword(word []byte) bool {
 		if r.before.Is("EACH") {
 			r.clauses = clauses{}
 		}
+	case "grant", "revoke", "kill", "show", "purge":
+		r.Unfit = "it runs " + strings.ToUpper(r.t.Text) + ", which concerns the whole server"
+	default:
+		return !r.amidStatement() && r.verbKeyword(word)
+	}
+	return true
+}
+
+// amidStatement reports whether a word cannot begin a statement, and is thus a name unless it is reserved.
+func (r *reader) amidStatement() bool {
+	return r.query || r.set || r.verb != "" || len(r.outer) > 0 || r.before.Is("BY", ",")
+}
+
+func (r *reader) verbKeyword(word []byte) bool {
+	switch string(word) {
+	case "analyze", "optimize", "repair", "check", "flush":
+		if r.before.Kind != End && !r.before.Is("EXPLAIN", "DESCRIBE", "DESC") && r.after.Kind == Word {
+			r.Traits |= events.Commits
+		}
+		return false
 	case "commit", "rollback":
-		if r.after.Kind == End || r.after.Is(";", "WORK", "AND") {
+		if r.after.Kind == End || r.after.Is(";", "WORK", "AND", "NO", "RELEASE") {
 			r.Traits |= events.Commits
 		}
 	case "transaction":
@@ -39,8 +59,6 @@ func (r *reader) codeKeyword(word []byte) bool {
 		if r.after.Is("START", "BEGIN", "END", "PREPARE", "COMMIT", "ROLLBACK") {
 			r.Unfit = "it has XA statements, and Lockstep must end each transaction itself"
 		}
-	case "grant", "revoke", "kill", "show", "purge":
-		r.Unfit = "it runs " + strings.ToUpper(r.t.Text) + ", which concerns the whole server"
 	default:
 		return false
 	}
@@ -101,8 +119,7 @@ func (r *reader) ddlKeyword(word []byte) bool {
 	case "create", "alter", "drop", "rename":
 		r.ddlVerb()
 	case "truncate":
-		startsStatement := r.before.Kind == End || r.before.Is(";", "BEGIN", "THEN", "ELSE", "DO", "LOOP", ")")
-		if r.defining || !r.after.IsName() || !startsStatement && !r.after.Is("TABLE") {
+		if r.amidStatement() || !r.truncates() {
 			return false
 		}
 		r.ddlVerb()
@@ -111,6 +128,12 @@ func (r *reader) ddlKeyword(word []byte) bool {
 		return r.defining && r.objectKeyword(word)
 	}
 	return true
+}
+
+// truncates tells the statement from the function, and from a variable or label of that name.
+func (r *reader) truncates() bool {
+	next := r.scanner.Peek()
+	return r.after.Is("TABLE") || r.after.IsName() && (next.Kind == End || next.Is(";", ".", "WAIT", "NOWAIT"))
 }
 
 func (r *reader) ddlVerb() {
@@ -133,7 +156,7 @@ func (r *reader) ddlVerb() {
 
 func (r *reader) objectKeyword(word []byte) bool {
 	// Past its first name, DDL on a table may use these words for columns.
-	named := r.writes
+	named := r.writes || r.onTable
 	switch string(word) {
 	case "definer":
 		if named || !r.after.Is("=") {

@@ -84,23 +84,36 @@ func Versioned(text string) bool {
 	return strings.Contains(text, "/*!") || strings.Contains(text, "/*M!")
 }
 
-// Settle decides each versioned comment, so that no server can read one otherwise than
-// Lockstep has. It blanks those that are not to run, and the versions of the others.
+// Settle decides each versioned comment, so that neither a server nor a scanner that starts in
+// the middle can read one otherwise. It blanks those that are not to run, and the marks of the others.
 func Settle(text string, dialect events.Dialect) string {
 	if !Versioned(text) {
 		return text
 	}
 	s, out := Scan(text, dialect), []byte(text)
+	var opening Token
 	for t := s.next(); t.Kind != End; t = s.next() {
-		if t.Kind != skipped && t.Kind != runMark {
-			continue
-		}
-		copy(out[t.Start:], strings.Repeat(" ", len(t.Text)))
-		if t.Kind == runMark {
-			copy(out[t.Start:], "/*!")
+		switch {
+		case t.Kind == skipped:
+			blank(out, t)
+		case t.Kind == runMark:
+			blank(out, t)
+			opening = t
+		case t.Kind == comment && t.Text == "*/":
+			blank(out, t)
 		}
 	}
+	if s.running { // left open, it is still a syntax error
+		copy(out[opening.Start:], "/*!")
+	}
 	return string(out)
+}
+
+func blank(text []byte, t Token) {
+	copy(text[t.Start:], strings.Repeat(" ", len(t.Text)))
+	if t.Start >= 2 && string(text[t.Start-2:t.Start]) == "--" { // a space would make these begin a comment
+		copy(text[t.Start-1:], " -")
+	}
 }
 
 // Edit replaces a piece of a text.
