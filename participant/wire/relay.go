@@ -105,12 +105,16 @@ func (c *Conn) relayRows(head []byte, to relay.Client) (Result, error) {
 	if err := c.relayColumns(columns, to); err != nil {
 		return result, err
 	}
+	outParams := c.status&mysql.SERVER_PS_OUT_PARAMS != 0
 	for {
 		data, err := c.read()
 		if err != nil {
 			return result, err
 		}
 		if c.endsRows(data) {
+			if outParams { // an OK follows them, though MySQL says so only after their columns
+				c.status |= mysql.SERVER_MORE_RESULTS_EXISTS
+			}
 			if c.More() {
 				err = to.Write(relay.EOF, data)
 			}
@@ -132,6 +136,9 @@ func (c *Conn) relayColumns(count uint64, to relay.Client) error {
 		data, err := c.read()
 		if err != nil {
 			return err
+		}
+		if kind == relay.EOF {
+			c.endsRows(data)
 		}
 		if err := to.Write(kind, data); err != nil {
 			return err
