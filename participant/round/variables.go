@@ -3,6 +3,8 @@ package round
 import (
 	"fmt"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -145,6 +147,12 @@ func (v value) numberType() string {
 	return ""
 }
 
+// malformed reports whether text has bytes that its character set lacks. A variable can hold such, but no literal can spell it.
+func (v value) malformed() bool {
+	highest, known := map[string]rune{"ascii": unicode.MaxASCII, "utf8mb3": 0xffff, "utf8mb4": unicode.MaxRune}[v.charset]
+	return known && (!utf8.ValidString(v.bytes) || strings.ContainsFunc(v.bytes, func(r rune) bool { return r > highest }))
+}
+
 func userValue(v value) string {
 	switch kind := v.numberType(); {
 	case v.null && kind == "":
@@ -157,6 +165,8 @@ func userValue(v value) string {
 		return v.bytes
 	case kind != "":
 		return "CAST(" + v.bytes + " AS " + kind + ")"
+	case v.malformed():
+		return fmt.Sprintf("_binary X'%x'", v.bytes)
 	}
 	return fmt.Sprintf("_%s X'%x' COLLATE `%s`", v.charset, v.bytes, v.collation)
 }
