@@ -1,109 +1,199 @@
 package gateway_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/testenv"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 )
 
-const everyType = `CREATE TABLE t (id INT PRIMARY KEY, n BIGINT UNSIGNED, small TINYINT NOT NULL DEFAULT 0, d DECIMAL(12,3), f DOUBLE,
-	s VARCHAR(8), bin VARBINARY(8), at DATETIME(6), ts TIMESTAMP NULL, day DATE, span TIME(3), y YEAR, e ENUM('x','y'), bits BIT(9), j JSON,
-	UNIQUE (s), CHECK (small <> 13));
-CREATE TABLE serial (id INT AUTO_INCREMENT PRIMARY KEY, v INT);`
+var (
+	seeds = flag.Uint64("seeds", 4, "how many random sessions TestSameAsOneMySQL runs")
+	steps = flag.Int("steps", 500, "how many statements each of them has")
+	tail  = flag.Int("tail", 10, "how many of the last statements a failure shows")
+)
 
-// In these, $ is a shard's qualifier, and #k, #n, #f and #s are a key, an integer, a float and a string.
-var templates = []string{
-	"BEGIN", "START TRANSACTION", "COMMIT", "COMMIT", "ROLLBACK", "SET autocommit = 0", "SET autocommit = 1",
-	"SAVEPOINT p", "SAVEPOINT q", "ROLLBACK TO p", "ROLLBACK TO SAVEPOINT q", "RELEASE SAVEPOINT p",
-	"SET time_zone = '+02:00'", "SET time_zone = '-07:30'", "SET sql_mode = ''", "SET sql_mode = 'TRADITIONAL'", "SET @v = #k",
-	"INSERT INTO $t (id, n, small, d, f, s) VALUES (#k, #n, #n, #f, #f, #s)",
-	"INSERT IGNORE INTO $t (id, s, bin) VALUES (#k, #s, #s), (#k, NULL, X'00ff')",
-	"INSERT INTO $t (id, small) VALUES (#k, #k) ON DUPLICATE KEY UPDATE small = #k",
-	`REPLACE INTO $t (id, at, ts, day, span, y, e, bits, j) VALUES (#k, '2030-01-02 03:04:05.0045', '2030-06-01 12:00:00', '2030-02-28', '-800:00:01.5', 2030, 'y', 257, '{"a": 1.50}')`,
-	"INSERT INTO $serial (v) VALUES (#n), (LAST_INSERT_ID())",
-	"UPDATE $t SET small = small + #k, d = d * 2 WHERE id <= #k", "UPDATE $t SET n = n - #n, s = #s WHERE id = #k", "UPDATE $t SET small = small",
-	"UPDATE $t a JOIN $t b ON a.id = b.id + 1 SET a.e = 'x'", "DELETE FROM $t WHERE id = #k", "DELETE a FROM $serial a WHERE a.v = #n",
-	"SELECT * FROM $t ORDER BY id", "SELECT * FROM $t WHERE id >= #k ORDER BY id LIMIT #k", "SELECT * FROM $serial ORDER BY id FOR UPDATE",
-	"SELECT COUNT(*),  SUM(d)  +  1, MAX(a.s) top, EXTRACT(YEAR FROM MAX(a.at)) FROM $t AS a",
-	"WITH c AS (SELECT id FROM $t) SELECT c.id FROM c, $serial b WHERE b.id = c.id UNION SELECT 0 ORDER BY 1",
-	"SELECT id FROM $t WHERE id = @v", "SELECT CAST(s AS SIGNED) FROM $t ORDER BY id", "SELECT nothing FROM $t", "SELECT * FROM $nothing",
-	"SELECT 1 + 1, 'x', 1 / 0, NULL",
+// twins are a cluster, and a server that has its shards as plain schemas.
+type twins struct {
+	t       *testing.T
+	server  *mysqld.Server
+	cluster *testenv.Cluster
+	// history has what all their clients have sent.
+	history []string
 }
 
-type generator struct{ *rand.Rand }
-
-// statement gives a template's text, with $a and $b for the shards, and its arguments if it is to be prepared.
-func (g generator) statement() (text string, args []any) {
-	text = strings.ReplaceAll(templates[g.IntN(len(templates))], "$", []string{"", "$a.", "$b."}[g.IntN(3)])
-	for prepared := g.IntN(2) == 0; ; {
-		i := strings.IndexByte(text, '#')
-		if i < 0 {
-			return text, args
-		}
-		value, literal := g.value(text[i+1])
-		if prepared {
-			args, literal = append(args, value), "?"
-		}
-		text = text[:i] + literal + text[i+2:]
-	}
-}
-
-func (g generator) value(kind byte) (value any, literal string) {
-	switch kind {
-	case 'k':
-		value = 1 + g.IntN(6)
-	case 'n':
-		value = []int{0, 1, 13, 127, 128, -1}[g.IntN(6)]
-	case 'f':
-		value = []float64{0, 0.25, -12.5, 1e3}[g.IntN(4)]
-	default:
-		s := []string{"", "é😀", "it's", `\`, "far too long", "7", "?"}[g.IntN(7)]
-		return s, "'" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(s) + "'"
-	}
-	return value, fmt.Sprint(value)
-}
-
-// observe gives all that a client can learn of a statement.
-func (c client) observe(text string, args []any) (seen []string) {
-	// MariaDB keeps old warnings through a statement that uses no table.
-	c.ask("SELECT 1 FROM t WHERE 0")
-	if strings.HasPrefix(text, "SELECT") || strings.HasPrefix(text, "WITH") {
-		columns, rows, err := c.read(c.t.Context(), text, args...)
-		seen = append(seen, rows, errno(err))
-		for _, column := range columns {
-			seen = append(seen, fmt.Sprintf("%+v", *column))
-		}
-	} else if result, err := c.ExecContext(c.t.Context(), text, args...); err != nil {
-		seen = append(seen, errno(err))
-	} else {
-		seen = append(seen, fmt.Sprint(result.RowsAffected()), fmt.Sprint(result.LastInsertId()))
-	}
-	if !strings.Contains(strings.Join(seen, " "), "error") {
-		seen = append(seen, c.ask("SHOW WARNINGS"))
-	}
-	return append(seen, c.ask("SELECT LAST_INSERT_ID(), @@autocommit"))
-}
-
-// TestSameAsOneMySQL runs random scripts on the gateway, and on a server that has the shards as schemas.
-func TestSameAsOneMySQL(t *testing.T) {
-	for seed, options := range []string{"clientFoundRows=false", "clientFoundRows=true"} {
-		t.Run(options, func(t *testing.T) {
-			server := mysqld.Shared(t)
-			a, b := server.Schema(t, everyType), server.Schema(t, everyType)
-			plainDSN, _, _ := strings.Cut(server.DSN(a), "?")
-			plain, gateway := connect(t, plainDSN+"?"+options), connect(t, start(t, everyType, nil).GatewayDSN("a")+"?"+options)
-			asSchemas, asShards := strings.NewReplacer("$a", a, "$b", b), strings.NewReplacer("$a", "a", "$b", "b")
-			g := generator{rand.New(rand.NewPCG(uint64(seed), 0))}
-			for i := range 700 {
-				text, args := g.statement()
-				want := strings.NewReplacer(a, "a", b, "b").Replace(strings.Join(plain.observe(asSchemas.Replace(text), args), "\n"))
-				require.Equal(t, want, strings.Join(gateway.observe(asShards.Replace(text), args), "\n"), "statement %d: %s %v", i, text, args)
-			}
+// newTwins runs the gateway beside the participants or, with apart, where its calls travel through NATS.
+func newTwins(t *testing.T, server *mysqld.Server, apart bool) *twins {
+	for _, name := range []string{"a", "b"} {
+		require.NoError(t, server.CreateSchema(t.Context(), name, everyType))
+		t.Cleanup(func() {
+			_, err := server.Admin().Exec("DROP DATABASE " + name)
+			require.NoError(t, err)
 		})
+	}
+	options := twoShards(server, everyType)
+	options.Idle = apart
+	cluster := testenv.New(t, options)
+	if apart {
+		serveApart(t, cluster)
+	}
+	tw := &twins{t: t, server: server, cluster: cluster}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log("the last statements:\n" + strings.Join(tw.history[max(0, len(tw.history)-*tail):], "\n"))
+		}
+	})
+	return tw
+}
+
+// pair is one client, connected to both.
+type pair struct {
+	*twins
+	name           string
+	plain, gateway *wire
+}
+
+func (tw *twins) connect(name, collation string, capabilities ...uint32) *pair {
+	p := &pair{
+		twins: tw, name: name,
+		plain:   dialWire(tw.t, tw.server.DSN("a"), collation, capabilities...),
+		gateway: dialWire(tw.t, tw.cluster.GatewayDSN("a"), collation, capabilities...),
+	}
+	p.same("SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE")
+	return p
+}
+
+func (p *pair) same(text string) []string {
+	return p.compare(text, func(w *wire) []string { return w.query(text) })
+}
+
+// sameValues leaves out the types of the columns.
+func (p *pair) sameValues(text string) {
+	p.compare(text, func(w *wire) []string {
+		return slices.DeleteFunc(w.query(text), func(line string) bool { return strings.HasPrefix(line, "column") })
+	})
+}
+
+func (p *pair) compare(label string, ask func(*wire) []string) []string {
+	p.history = append(p.history, p.name+": "+label)
+	want, got := ask(p.plain), ask(p.gateway)
+	require.Equal(p.t, strings.Join(want, "\n"), strings.Join(got, "\n"))
+	return want
+}
+
+var (
+	unpreparable   = regexp.MustCompile(`;|^BEGIN|^START| [pq]\b`)
+	showsVariables = regexp.MustCompile(`SELECT (id, )?@v`)
+)
+
+// fillVariables leaves none NULL, as the gateway keeps little of such a one's type.
+func (p *pair) fillVariables() {
+	if !slices.Contains(p.same("SELECT @v IS NULL OR @w IS NULL"), `row "\x010"`) {
+		p.same("SET @v = 2, @w = 'text'")
+	}
+}
+
+// step runs a random statement, and then asks for one of the things that it has left behind.
+func (p *pair) step(g generator, templates []string) {
+	template := pick(g, templates...)
+	prepared := g.IntN(2) == 0 && !unpreparable.MatchString(template)
+	text, params := g.fill(template, prepared)
+	if showsVariables.MatchString(template) {
+		p.fillVariables()
+	}
+	var reply []string
+	if prepared {
+		reply = p.compare(fmt.Sprintf("prepared %s %v", text, params), func(w *wire) []string { return w.execute(text, params) })
+	} else {
+		reply = p.same(text)
+	}
+	probes := []string{"SHOW WARNINGS", "SELECT ROW_COUNT(), @@autocommit", "SELECT HEX(@v), HEX(@w), IF(@v IS NULL, 0, COLLATION(@v))"}
+	if !failed(reply) {
+		probes = append(probes, "SELECT LAST_INSERT_ID()")
+	}
+	if !failed(reply) && strings.HasPrefix(text, "SELECT") {
+		probes = append(probes, "SELECT FOUND_ROWS()")
+	}
+	p.sameValues(pick(g, probes...))
+	if failed(reply) && strings.Contains(text, "serial") { // MySQL leaves it undefined
+		p.same("DO LAST_INSERT_ID(0)")
+	}
+}
+
+// idle reports whether the client has no transaction, and opens none unasked.
+func (p *pair) idle() bool {
+	return p.plain.status&(mysql.SERVER_STATUS_IN_TRANS|mysql.SERVER_STATUS_AUTOCOMMIT) == mysql.SERVER_STATUS_AUTOCOMMIT
+}
+
+// wander has two clients take turns, in such a way that neither waits for the other.
+func (tw *twins) wander(seed uint64) {
+	g := generator{rand.New(rand.NewPCG(seed, 0))}
+	collations := []string{"utf8mb4_general_ci", "utf8mb4_bin", "latin1_swedish_ci", "utf8_general_ci", "binary"}
+	one := tw.connect("one", pick(g, collations...))
+	other := tw.connect("other", pick(g, collations...), mysql.CLIENT_FOUND_ROWS)
+	all := slices.Concat(harmless, locking, locking)
+	for range *steps {
+		if one.idle() && g.IntN(4) == 0 {
+			one, other = other, one
+		}
+		if g.IntN(5) == 0 {
+			other.step(g, harmless)
+		} else {
+			one.step(g, all)
+		}
+	}
+	one.same("COMMIT")
+	one.same("SET sql_select_limit = DEFAULT")
+	for _, table := range []string{"a.t", "b.t", "a.serial", "b.serial", "a.audited", "b.audited"} {
+		one.same("SELECT * FROM " + table + " ORDER BY id")
+	}
+}
+
+// TestSameAsOneMySQL compares the packets of random sessions with those of a server that has the shards as schemas.
+func TestSameAsOneMySQL(t *testing.T) {
+	for seed := range *seeds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { newTwins(t, mysqld.Shared(t), seed%2 == 1).wander(seed) })
+	}
+}
+
+func TestSameWithoutBackslashEscapes(t *testing.T) {
+	server, err := mysqld.Start(t.Context(), mysqld.Options{Flags: []string{"--sql-mode=NO_BACKSLASH_ESCAPES"}})
+	require.NoError(t, err)
+	t.Cleanup(func() { server.Close() })
+	tw := newTwins(t, server, false)
+	first := tw.connect("first", "utf8mb4_general_ci")
+	first.same(`UPDATE b.t SET s = 'c:\' WHERE id = 1`)
+	first.same(`SELECT '\', s FROM b.t WHERE s LIKE '%\' -- ' FROM a.t`)
+	tw.wander(*seeds)
+}
+
+func TestSameAtEachIsolationLevel(t *testing.T) {
+	tw := newTwins(t, mysqld.Shared(t), false)
+	reader, writer := tw.connect("reader", "utf8mb4_bin"), tw.connect("writer", "utf8mb4_bin")
+	look := func() {
+		reader.same("SELECT small FROM a.t WHERE id = 1")
+		reader.same("SELECT small FROM b.t WHERE id = 1")
+	}
+	for _, level := range []string{"READ UNCOMMITTED", "READ COMMITTED", "REPEATABLE READ"} {
+		for _, scope := range []string{"", "SESSION"} {
+			reader.same("SET " + scope + " TRANSACTION ISOLATION LEVEL " + level)
+			reader.same("BEGIN")
+			look()
+			writer.same("BEGIN; UPDATE a.t SET small = small + 2; UPDATE b.t SET small = small + 2")
+			look()
+			writer.same("COMMIT")
+			look()
+			reader.same("SELECT small FROM b.t WHERE id = 1 FOR UPDATE")
+			reader.same("COMMIT")
+		}
 	}
 }

@@ -21,12 +21,23 @@ func TestMain(m *testing.M) { mysqld.Main(leak.Check(m)) }
 const bank = `CREATE TABLE account (id INT PRIMARY KEY, balance BIGINT NOT NULL); INSERT INTO account VALUES (1, 100), (2, 100);
 CREATE TABLE note (id INT AUTO_INCREMENT PRIMARY KEY, body LONGTEXT, data LONGBLOB);`
 
-// start gives shards a, which has sole_writer, and b, which has not.
-func start(t *testing.T, script string, configure func(*testenv.Config)) *testenv.Cluster {
-	server := mysqld.Shared(t)
-	return testenv.New(t, testenv.Options{Gateway: true, Configure: configure, Shards: []testenv.Shard{
+// twoShards gives a, which has sole_writer, and b, which has not.
+func twoShards(server *mysqld.Server, script string) testenv.Options {
+	return testenv.Options{Gateway: true, Shards: []testenv.Shard{
 		{Name: "a", Script: script, Server: server, SoleWriter: true}, {Name: "b", Script: script, Server: server},
-	}})
+	}}
+}
+
+func start(t *testing.T, script string, configure func(*testenv.Config)) *testenv.Cluster {
+	options := twoShards(mysqld.Shared(t), script)
+	options.Configure = configure
+	return testenv.New(t, options)
+}
+
+// serveApart runs the gateway as a node of its own.
+func serveApart(t *testing.T, cluster *testenv.Cluster) {
+	require.NoError(t, cluster.Run(testenv.Roles{Server: true, Coordinator: true, Shards: []string{"a", "b"}}).WaitReady(t.Context()))
+	require.NoError(t, cluster.Run(testenv.Roles{Gateway: true}).WaitReady(t.Context()))
 }
 
 // client is one connection.

@@ -80,6 +80,7 @@ var scripts = map[string]string{
 		` + "INSERT INTO note (body, data) VALUES ('\xe9\x80', '\xe9\x81')\nSELECT body, HEX(body), HEX(data) FROM note => \xe9\x80,C3A9E282AC,E981" + `
 		SET NAMES utf8mb4
 		` + "SELECT body, HEX('\xff\\0'), HEX(_binary'\xfe') FROM note => é€,FF00,FE",
+	"bytes in a variable": "SET @v = 'a\xff'\nSELECT HEX(@v) FROM b.account LIMIT 1 => 61FF",
 	"schema": `
 		SHOW DATABASES LIKE 'b' => b
 		SHOW TABLES FROM b => account;note
