@@ -16,7 +16,7 @@ func errUnknownName(name, verb string) error {
 	return failure(mysql.ER_UNKNOWN_STMT_HANDLER, "Unknown prepared statement handler (%.64s) given to %s", name, verb)
 }
 
-func (s *session) runPrepare(st *statement, words sqltext.Scanner) error {
+func (s *session) runPrepare(st *statement, r *request, words sqltext.Scanner) error {
 	name := words.Next()
 	if !name.IsName() || !words.Accept("FROM") {
 		return sqltext.SyntaxError(st.text)
@@ -47,7 +47,7 @@ func (s *session) runPrepare(st *statement, words sqltext.Scanner) error {
 	if _, err := s.describe(inner); err != nil {
 		return err
 	}
-	s.named[key] = inner
+	s.named[key], r.done.Info = inner, "Statement prepared"
 	s.preparedBytes += len(inner.sent)
 	return nil
 }
@@ -75,6 +75,9 @@ func (s *session) runExecute(r *request, words sqltext.Scanner) error {
 		st = new(*st)
 		st.Variables = slices.Compact(slices.Sorted(slices.Values(slices.Concat(st.Variables, variables))))
 		r.query = events.Query{Protocol: events.ViaExecute, Bound: strings.Join(spelled, ",")}
+	}
+	if err := s.checkDialect(st); err != nil {
+		return err
 	}
 	return s.run(st, r)
 }

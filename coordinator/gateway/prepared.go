@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -74,8 +75,14 @@ func (s *session) readWhole(sql string) (*statement, error) {
 }
 
 // prepare serves COM_STMT_PREPARE.
-func (s *session) prepare(sql string) error {
+func (s *session) prepare(sql string) (err error) {
 	s.warnings = nil
+	defer func() {
+		if err != nil {
+			s.rowCount = -1
+			s.noteError(condition(err))
+		}
+	}()
 	st, err := s.readWhole(sql)
 	if err != nil {
 		return err
@@ -152,13 +159,18 @@ func describeParams(params int) []byte {
 	return relay.AppendPacket(reply, relay.EOF, nil)
 }
 
+// describeRows is describe for all of a table, whose name is spelled as SQL.
+func (s *session) describeRows(table string) ([]byte, error) {
+	st, err := read("SELECT * FROM "+table, s.database, s.dialect)
+	if err != nil {
+		return nil, err
+	}
+	return s.describe(st)
+}
+
 // listFields serves COM_FIELD_LIST.
 func (s *session) listFields(name string) error {
-	st, err := read("SELECT * FROM "+sqltext.QuoteName(name), s.database, s.dialect)
-	if err != nil {
-		return err
-	}
-	reply, err := s.describe(st)
+	reply, err := s.describeRows(sqltext.QuoteName(name))
 	if err != nil {
 		return err
 	}
@@ -194,8 +206,16 @@ func (s *session) execute(packet reader) error {
 	if p.longError != nil {
 		err = p.longError
 	}
-	s.respond(p.statement, r, err)
+	s.respond(p.statement, r, cmp.Or(err, s.checkDialect(p.statement)))
 	return nil
+}
+
+// checkDialect fails if a server, which prepares a statement anew, would not read it as the gateway did.
+func (s *session) checkDialect(st *statement) error {
+	if st.dialect == s.dialect || sqltext.ReadsAlike(st.sent, st.dialect, s.dialect) {
+		return nil
+	}
+	return failure(mysql.ER_NEED_REPREPARE, "Prepared statement needs to be re-prepared, as sql_mode or the character set has changed")
 }
 
 // readParams puts back the types that a client may leave out, as another connection may have had them.

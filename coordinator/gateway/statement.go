@@ -50,7 +50,9 @@ func (s *session) respond(st *statement, r *request, err error) (ok bool) {
 		s.foundRows = r.done.FoundRows
 		s.sendEOF(r.done.Status)
 	default:
-		s.rowCount = int64(r.done.Affected)
+		if s.rowCount = int64(r.done.Affected); st.words().Peek().Is("SELECT") { // with INTO
+			s.foundRows = max(r.done.FoundRows, r.done.Affected)
+		}
 		s.sendOK(&r.done)
 	}
 	if s.keepWarnings {
@@ -120,7 +122,7 @@ func (s *session) runOwn(st *statement, r *request) error {
 	case verb.Is("FLUSH"):
 		return s.runFlush(st, words)
 	case verb.Is("PREPARE"):
-		return s.runPrepare(st, words)
+		return s.runPrepare(st, r, words)
 	case verb.Is("EXECUTE"):
 		return s.runExecute(r, words)
 	case verb.Is("DEALLOCATE") && words.Accept("PREPARE"):

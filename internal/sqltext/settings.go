@@ -17,6 +17,19 @@ func InMode(dialect events.Dialect, sqlMode string) events.Dialect {
 	return dialect
 }
 
+// ReadsAlike reports whether a text means the same in two dialects.
+func ReadsAlike(text string, one, other events.Dialect) bool {
+	if one.Encoding != other.Encoding && !isASCII(text) {
+		return false
+	}
+	for a, b := Scan(text, one), Scan(text, other); !a.Done(); {
+		if t := a.Next(); t != b.Next() || a.Value(t) != b.Value(t) {
+			return false
+		}
+	}
+	return true
+}
+
 // Unsettable says why no client or stored code may set a session variable, or gives "".
 func Unsettable(name string) string {
 	switch {
