@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -33,6 +34,8 @@ func (s *session) runDDL(st *statement, r *request) error {
 		if err := checkEngine(words); err != nil {
 			return err
 		}
+	case object.Is("TRIGGER", "FUNCTION", "PROCEDURE"):
+		st = st.inOwnDatabase()
 	}
 	ro, err := s.locate(st)
 	if err != nil {
@@ -51,6 +54,15 @@ func (s *session) runDDL(st *statement, r *request) error {
 
 var ddlObjects = strings.Fields(`TRUNCATE TABLE TABLES INDEX VIEW DATABASE SCHEMA TRIGGER FUNCTION PROCEDURE EVENT USER ROLE SERVER
 	TABLESPACE SEQUENCE PACKAGE INSTANCE PREPARE LOGFILE RESOURCE LIBRARY REFERENCE TEMPORARY`)
+
+// inOwnDatabase gives the bare names in stored code to the database that the code is made in.
+func (st *statement) inOwnDatabase() *statement {
+	moved := *st
+	if i := slices.IndexFunc(st.Refs, func(ref sqltext.Ref) bool { return ref.Kind == sqltext.Object }); i >= 0 {
+		moved.database = cmp.Or(st.Refs[i].Database, st.database)
+	}
+	return &moved
+}
 
 // define readies a statement that stores code, and runs none of it. All that
 // is made through the gateway belongs to Lockstep's account, as its users are none of the server's.

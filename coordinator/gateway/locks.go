@@ -77,11 +77,14 @@ func (l tableLocks) global() bool {
 
 func (s *session) runLock(st *statement, words sqltext.Scanner) error {
 	locks := tableLocks{}
+	var spelled []string
 	for more := true; more; more = words.Accept(",") {
+		start := words.Peek().Start
 		sh, name, err := s.readTable(st, &words)
 		if err != nil {
 			return err
 		}
+		spelled = append(spelled, st.text[start:words.Peek().Start])
 		if !words.Peek().Is("READ", "WRITE", "LOW_PRIORITY") { // an alias
 			words.Accept("AS")
 			words.Next()
@@ -95,7 +98,15 @@ func (s *session) runLock(st *statement, words sqltext.Scanner) error {
 	if err := finished(words); err != nil {
 		return err
 	}
-	return s.lock(locks)
+	if err := s.lock(locks); err != nil {
+		return err
+	}
+	for _, table := range spelled {
+		if _, err := s.describeRows(table); err != nil { // there is no such table
+			return cmp.Or(s.unlock(), err)
+		}
+	}
+	return nil
 }
 
 func (l tableLocks) add(shard, table string, writes bool) {

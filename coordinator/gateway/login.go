@@ -134,7 +134,7 @@ func (s *session) changeUser(request reader) error {
 		s.collation = uint16(request.integer(2))
 	}
 	c.plugin = s.readPlugin(&request)
-	if s.has(mysql.CLIENT_PLUGIN_AUTH) {
+	if s.has(mysql.CLIENT_PLUGIN_AUTH) && !s.proves(&c) {
 		c.proof = nil // clients differ on which salt they would answer
 	}
 	s.forget("the user changed")
@@ -163,21 +163,25 @@ func (s *session) verify(c *claim) error {
 			return err
 		}
 	}
-	user, found := s.config.Users[c.user]
-	want := mysql.CalcNativePassword(c.salt, []byte(user.Password))
-	if sha2 {
-		want = mysql.CalcCachingSha2Password(c.salt, []byte(user.Password))
-	}
-	if string(c.proof) == "\x00" { // how some spell no password
-		c.proof = nil
-	}
-	if subtle.ConstantTimeCompare(c.proof, want) != 1 || !found {
+	if !s.proves(c) {
 		return failure(mysql.ER_ACCESS_DENIED_ERROR, "Access denied for user '%.64s'", c.user)
 	}
 	if sha2 && len(c.proof) > 0 {
 		s.send(append(s.packet(), mysql.MORE_DATE_HEADER, mysql.CACHE_SHA2_FAST_AUTH))
 	}
 	return nil
+}
+
+func (s *session) proves(c *claim) bool {
+	user, found := s.config.Users[c.user]
+	want := mysql.CalcNativePassword(c.salt, []byte(user.Password))
+	if c.plugin == mysql.AUTH_CACHING_SHA2_PASSWORD {
+		want = mysql.CalcCachingSha2Password(c.salt, []byte(user.Password))
+	}
+	if string(c.proof) == "\x00" { // how some spell no password
+		c.proof = nil
+	}
+	return subtle.ConstantTimeCompare(c.proof, want) == 1 && found
 }
 
 // challenge asks for a proof anew.

@@ -77,20 +77,25 @@ func (o *output) takeWarning(row reader) {
 
 // appendColumn gives a column its shard's name in place of the schema's, and the name that the client's own text would.
 func (o *output) appendColumn(p, definition []byte) []byte {
-	const schemaField, nameField = 1, 4
+	const schemaField, nameField, lastField = 1, 4, 5
 	ro, r := o.routed, reader{data: definition}
-	for field := range nameField + 1 {
+	for field := range lastField + 1 {
 		text, _ := r.text()
 		switch {
 		case field == schemaField && string(text) == ro.shard.schema:
 			p = appendText(p, ro.shard.name)
-		case field == nameField && len(ro.edits) > 0:
+		case field >= nameField && len(ro.edits) > 0:
 			p = appendText(p, ro.restore(string(text)))
 		default:
 			p = append(mysql.AppendLengthEncodedInteger(p, uint64(len(text))), text...)
 		}
 	}
-	return append(p, r.data...)
+	fixed := len(p) + 1 // past their size come the fields of fixed length, and first the collation
+	p = append(p, r.data...)
+	if collation := p[fixed:]; o.resultCollation != 0 && binary.LittleEndian.Uint16(collation) != binaryCollation {
+		binary.LittleEndian.PutUint16(collation, o.resultCollation)
+	}
+	return p
 }
 
 func (ro *routed) restore(name string) string {

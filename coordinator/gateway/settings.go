@@ -48,5 +48,18 @@ func (v *variables) adoptCollation(id uint16) error {
 			return err
 		}
 	}
+	v.resultCollation = id
 	return nil
+}
+
+// noteNames gives results the collation of a SET NAMES, if there was one.
+func (v *variables) noteNames(assigned []events.Setting) {
+	name, results := events.SettingOf(assigned, "collation_connection"), events.SettingOf(assigned, "character_set_results")
+	if name == "" || results == "" {
+		return
+	}
+	collation, err := charset.GetCollationByName(plain(name).text)
+	if err == nil && collation.CharsetName == strings.TrimSuffix(plain(results).text, "mb3") {
+		v.resultCollation = uint16(collation.ID)
+	}
 }

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"encoding/hex"
+	"fmt"
 	"net"
 	"slices"
 	"strconv"
@@ -30,6 +31,8 @@ type variables struct {
 	traits     traits
 	commitMode string
 	dialect    events.Dialect
+	// resultCollation, if set, is what columns of text are said to have. A shard is told only its character set.
+	resultCollation uint16
 	// settings go with each statement. A change makes a new slice, as it does of remembered.
 	settings []events.Setting
 	// remembered has those that concern the client's own connection, and change nothing.
@@ -105,7 +108,7 @@ func (s *session) valueOf(ref *sqltext.Ref, ro *routed, r *request) (value strin
 	case "row_count":
 		value = strconv.FormatInt(s.rowCount, 10)
 	case "found_rows":
-		value = strconv.FormatUint(s.foundRows, 10)
+		value = fmt.Sprintf("IF(1,%d,FOUND_ROWS())", s.foundRows) // the server warns that it is deprecated
 	case "release_all_locks":
 		value = "RELEASE_ALL_LOCKS() - GET_LOCK(@_lockstep_label, 0)" // the lock that labels the connection stays
 	}
@@ -188,6 +191,7 @@ func (s *session) takeAssigned(assigned []events.Setting) error {
 	if after.variableBytes > maxVariableBytes {
 		return refuse("a connection's variables may hold %d MiB", maxVariableBytes>>21)
 	}
+	after.noteNames(assigned)
 	s.variables = after
 	for _, v := range assigned {
 		if name, user := strings.CutPrefix(v.Name, "@"); user {
@@ -210,6 +214,7 @@ func (v *variables) set(setting events.Setting) (err error) {
 	case "character_set_client":
 		v.dialect.Encoding, err = encodingOf(value.text)
 	case "character_set_results":
+		v.resultCollation = 0
 		if slices.Contains(wideCharsets, value.text) {
 			err = errCharset(value.text)
 		}
