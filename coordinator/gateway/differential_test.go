@@ -68,7 +68,7 @@ func (tw *twins) connect(name, collation string, capabilities ...uint32) *pair {
 		plain:   dialWire(tw.t, tw.server.DSN("a"), collation, capabilities...),
 		gateway: dialWire(tw.t, tw.cluster.GatewayDSN("a"), collation, capabilities...),
 	}
-	p.same("SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE")
+	p.same("SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE; SET @k = 1, @who = 'nobody'")
 	return p
 }
 
@@ -85,14 +85,16 @@ func (p *pair) sameValues(text string) {
 
 func (p *pair) compare(label string, ask func(*wire) []string) []string {
 	p.history = append(p.history, p.name+": "+label)
-	want, got := ask(p.plain), ask(p.gateway)
+	want := ask(p.plain)
+	p.history[len(p.history)-1] += " => " + want[len(want)-1]
+	got := ask(p.gateway)
 	require.Equal(p.t, strings.Join(want, "\n"), strings.Join(got, "\n"))
 	return want
 }
 
 var (
 	unpreparable   = regexp.MustCompile(`;|^BEGIN|^START| [pq]\b`)
-	showsVariables = regexp.MustCompile(`SELECT (id, )?@v`)
+	showsVariables = regexp.MustCompile(`(SELECT|SELECT id,|USING) @v`)
 )
 
 // fillVariables leaves none NULL, as the gateway keeps little of such a one's type.
@@ -110,6 +112,9 @@ func (p *pair) step(g generator, templates []string) {
 	if showsVariables.MatchString(template) {
 		p.fillVariables()
 	}
+	if p.server.MariaDB() { // which keeps old warnings through a statement that uses no table
+		p.same("SELECT 1 FROM (SELECT 1) one")
+	}
 	var reply []string
 	if prepared {
 		reply = p.compare(fmt.Sprintf("prepared %s %v", text, params), func(w *wire) []string { return w.execute(text, params) })
@@ -124,7 +129,7 @@ func (p *pair) step(g generator, templates []string) {
 		probes = append(probes, "SELECT FOUND_ROWS()")
 	}
 	p.sameValues(pick(g, probes...))
-	if failed(reply) && strings.Contains(text, "serial") { // MySQL leaves it undefined
+	if failed(reply) && (strings.Contains(text, "serial") || strings.HasPrefix(text, "CALL")) { // MySQL leaves it undefined
 		p.same("DO LAST_INSERT_ID(0)")
 	}
 }
