@@ -53,8 +53,15 @@ func (p *pinning) readCode(definition, sqlMode string) *code {
 	return c
 }
 
+// schemaListings are the tables of information_schema that stored code may read.
+var schemaListings = strings.Fields(`SCHEMATA TABLES COLUMNS STATISTICS PARTITIONS VIEWS ROUTINES PARAMETERS TRIGGERS EVENTS
+	KEY_COLUMN_USAGE TABLE_CONSTRAINTS REFERENTIAL_CONSTRAINTS CHECK_CONSTRAINTS CHARACTER_SETS COLLATIONS ENGINES`)
+
 func (p *pinning) checkCode(reading *sqltext.Reading, sqlMode string) error {
 	for _, ref := range reading.Refs {
+		if ref.Kind == sqltext.Table && sqltext.IsInformationSchema(ref.Database) && !slices.Contains(schemaListings, strings.ToUpper(ref.Name)) {
+			return fmt.Errorf("it reads information_schema.%s, which concerns the whole server", ref.Name)
+		}
 		if ref.Kind <= sqltext.Qualifier && !sqltext.IsInformationSchema(ref.Database) {
 			if err := p.local("table", ref.Database, ref.Name); err != nil {
 				return err
