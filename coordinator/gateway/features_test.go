@@ -119,6 +119,20 @@ func TestReports(t *testing.T) {
 	}
 }
 
+func TestInformationSchemaNamesColumnsAlikeForOneShardOrSeveral(t *testing.T) {
+	c := connect(t, start(t, bank, nil).GatewayDSN("a"))
+	headings := func(shards string) (names []string) {
+		columns, _, err := c.read(t.Context(),
+			"SELECT c.column_name, data_type AS data_type, extra e FROM information_schema.columns c WHERE table_schema "+shards)
+		require.NoError(t, err)
+		for _, column := range columns {
+			names = append(names, column.Name())
+		}
+		return names
+	}
+	assert.Equal(t, headings("= 'b'"), headings("IN ('a', 'b')"))
+}
+
 func TestCommentsReachTheServer(t *testing.T) {
 	cluster := start(t, bank, nil)
 	one, other := connect(t, cluster.GatewayDSN("a")), connect(t, cluster.GatewayDSN("a"))

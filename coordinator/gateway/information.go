@@ -59,12 +59,37 @@ func (s *session) showShards(ro *routed, r *request) error {
 		if err != nil {
 			return err
 		}
+		if view != "" && len(shards) > 1 && !ro.dialect.MariaDB {
+			columns, _ := s.columnsOf(ro.shard, ref.Name) // they are known by now
+			ro.noteHeadings(columns)
+		}
 		if view != "" && !ref.Aliased {
 			view += " AS " + ro.text[ref.NameStart:ref.End]
 		}
 		ro.edit(ref.Start, ref.End, cmp.Or(view, sqltext.InformationSchema+"."+sqltext.QuoteName(ref.Name)))
 	}
 	return nil
+}
+
+// noteHeadings gives columns their own spelling unless they have an alias. MySQL does, but not through a union.
+func (ro *routed) noteHeadings(columns []string) {
+	if ro.headings == nil {
+		ro.headings = map[string]string{}
+	}
+	var aliases []string
+	for before, words := (sqltext.Token{}), ro.words(); !words.Done(); {
+		t := words.Next()
+		name := words.Value(t)
+		if before.Is("AS") || strings.EqualFold(words.Value(before), name) {
+			aliases = append(aliases, name)
+		} else if upper := strings.ToUpper(name); slices.Contains(columns, upper) {
+			ro.headings[name] = upper
+		}
+		before = t
+	}
+	for _, alias := range aliases {
+		delete(ro.headings, alias)
+	}
 }
 
 // shardsAskedAbout gives all shards, unless each of a query's tables is plainly kept to some.

@@ -99,6 +99,9 @@ func (o *output) appendColumn(p, definition []byte) []byte {
 }
 
 func (ro *routed) restore(name string) string {
+	if heading, found := ro.headings[name]; found {
+		return heading
+	}
 	for _, edit := range ro.edits {
 		if edit.With != "" && strings.Contains(name, edit.With) {
 			name = strings.ReplaceAll(name, edit.With, ro.text[edit.Start:edit.End])

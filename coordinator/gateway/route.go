@@ -41,6 +41,8 @@ type routed struct {
 	sketch events.Sketch
 	// edits are all that Lockstep changes. Names of columns are changed back.
 	edits []sqltext.Edit
+	// headings has the names that columns of information_schema get, by how the text spells them.
+	headings map[string]string
 	// head goes before its text.
 	head string
 }

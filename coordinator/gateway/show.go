@@ -93,7 +93,8 @@ func (s *session) rework(ro *routed, r *request, run func(*routed, *request) err
 	t.rows = slices.DeleteFunc(t.rows, func(row []cell) bool { return !mend(row) })
 	for _, column := range t.columns {
 		if rest, found := strings.CutPrefix(string(column.Name), "Tables_in_"+ro.shard.schema); found {
-			column.Name, column.Data = []byte("Tables_in_"+ro.shard.name+rest), nil
+			column.Name = []byte("Tables_in_" + ro.shard.name + rest)
+			column.OrgName, column.Data = column.Name, nil
 		}
 	}
 	return s.answer(r, t)
