@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -111,9 +112,19 @@ func (s *session) once(shard string, call *events.Call, client relay.Client) eve
 	return done
 }
 
+const errnoUnconvertibleParameter = 3988
+
+// bindingErrors come before a server has cleared the warnings of its connection's last statement, which may be another client's.
+var bindingErrors = []uint16{
+	errnoUnconvertibleParameter, mysql.ER_WRONG_ARGUMENTS, mysql.ER_MALFORMED_PACKET, mysql.ER_UNKNOWN_ERROR, mysql.ER_NET_PACKET_TOO_LARGE,
+}
+
 func (s *session) failed(ro *routed, r *request, inside bool) error {
 	why := new(*r.done.Error)
 	why.Message = ro.shard.naming.Replace(why.Message)
+	if r.query.Protocol == events.ViaPrepared && slices.Contains(bindingErrors, why.Errno) {
+		s.warnings = nil
+	}
 	switch {
 	case inside && r.done.Ended:
 		s.txn, s.aborted, s.told = nil, why, true

@@ -88,8 +88,19 @@ func (p *pair) compare(label string, ask func(*wire) []string) []string {
 	want := ask(p.plain)
 	p.history[len(p.history)-1] += " => " + want[len(want)-1]
 	got := ask(p.gateway)
-	require.Equal(p.t, strings.Join(want, "\n"), strings.Join(got, "\n"))
+	require.Equal(p.t, p.settle(want), p.settle(got))
 	return want
+}
+
+var rowNumber = regexp.MustCompile(`at row \d`)
+
+// settle leaves out the row that MariaDB names for a procedure's argument, which is left from an earlier statement.
+func (p *pair) settle(reply []string) string {
+	text := strings.Join(reply, "\n")
+	if p.server.MariaDB() {
+		return rowNumber.ReplaceAllString(text, "")
+	}
+	return text
 }
 
 var (

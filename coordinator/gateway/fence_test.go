@@ -107,6 +107,8 @@ func TestNoSpellingPassesTheFence(t *testing.T) {
 	c.play(`
 		PREPARE p FROM 'SELECT * FROM leak'
 		EXECUTE p => error 1235
+		CREATE VIEW others AS SELECT info FROM information_schema.processlist
+		SELECT * FROM others => error 1235
 		SELECT table_name FROM information_schema.tables WHERE table_name IN ('secret', '_lockstep_shard')`)
 }
 

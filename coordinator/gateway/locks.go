@@ -60,7 +60,8 @@ func (s *session) leave() {
 	defer cancel()
 	for p := range s.pins {
 		s.coordinator.Vouch(p.client, false)
-		s.coordinator.Once(ctx, p.shard, &events.Call{Kind: events.CallLeave, Client: p.client}, relay.Discard{})
+		call := &events.Call{Kind: events.CallLeave, Client: p.client}
+		_, _ = s.coordinator.Once(ctx, p.shard, call, relay.Discard{}) // if it fails, the lease runs out
 	}
 	clear(s.pins)
 }

@@ -68,7 +68,7 @@ func (s *session) logIn() error {
 
 func (s *session) greet(salt []byte) {
 	const protocol, saltHead = 10, 8
-	offered := uint32(capabilities)
+	offered := capabilities
 	if s.tls != nil {
 		offered |= mysql.CLIENT_SSL
 	}

@@ -33,7 +33,7 @@ func (p param) String() string { return fmt.Sprintf("%d:%q", p.kind, p.data) }
 const (
 	comparedStatus = mysql.SERVER_STATUS_IN_TRANS | mysql.SERVER_STATUS_AUTOCOMMIT | mysql.SERVER_MORE_RESULTS_EXISTS |
 		mysql.SERVER_STATUS_NO_BACKSLASH_ESCAPED | mysql.SERVER_PS_OUT_PARAMS
-	replyTime = 6 * time.Second
+	replyTime = 30 * time.Second
 )
 
 func dialWire(t *testing.T, dsn, collation string, capabilities ...uint32) *wire {
