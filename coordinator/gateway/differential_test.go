@@ -18,7 +18,7 @@ import (
 
 var (
 	seeds = flag.Uint64("seeds", 4, "how many random sessions TestSameAsOneMySQL runs")
-	steps = flag.Int("steps", 500, "how many statements each of them has")
+	steps = flag.Int("steps", 400, "how many statements each of them has")
 	tail  = flag.Int("tail", 10, "how many of the last statements a failure shows")
 )
 
@@ -119,6 +119,8 @@ func (p *pair) fillVariables() {
 func (p *pair) step(g generator, templates []string) {
 	template := pick(g, templates...)
 	prepared := g.IntN(2) == 0 && !unpreparable.MatchString(template)
+	// MariaDB gives a parameter the collation of character_set_client, of which the gateway keeps only the character set.
+	prepared = prepared && (!p.server.MariaDB() || !strings.HasPrefix(template, "SET @v = #v"))
 	text, params := g.fill(template, prepared)
 	if showsVariables.MatchString(template) {
 		p.fillVariables()

@@ -119,10 +119,10 @@ func TestReports(t *testing.T) {
 	}
 }
 
-func TestInformationSchemaNamesColumnsAlikeForOneShardOrSeveral(t *testing.T) {
-	c := connect(t, start(t, bank, nil).GatewayDSN("a"))
-	headings := func(shards string) (names []string) {
-		columns, _, err := c.read(t.Context(),
+func TestInformationSchemaNamesColumnsAsTheServerDoes(t *testing.T) {
+	cluster := start(t, bank, nil)
+	headings := func(dsn, shards string) (names []string) {
+		columns, _, err := connect(t, dsn).read(t.Context(),
 			"SELECT c.column_name, data_type AS data_type, extra e FROM information_schema.columns c WHERE table_schema "+shards)
 		require.NoError(t, err)
 		for _, column := range columns {
@@ -130,7 +130,9 @@ func TestInformationSchemaNamesColumnsAlikeForOneShardOrSeveral(t *testing.T) {
 		}
 		return names
 	}
-	assert.Equal(t, headings("= 'b'"), headings("IN ('a', 'b')"))
+	for _, shards := range []string{"= 'b'", "IN ('a', 'b')"} {
+		assert.Equal(t, headings(mysqld.Shared(t).DSN(cluster.Shard("a").Schema), shards), headings(cluster.GatewayDSN("a"), shards))
+	}
 }
 
 func TestCommentsReachTheServer(t *testing.T) {

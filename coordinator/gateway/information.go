@@ -59,7 +59,7 @@ func (s *session) showShards(ro *routed, r *request) error {
 		if err != nil {
 			return err
 		}
-		if view != "" && len(shards) > 1 && !ro.dialect.MariaDB {
+		if view != "" && mentioned != nil {
 			columns, _ := s.columnsOf(ro.shard, ref.Name) // they are known by now
 			ro.noteHeadings(columns)
 		}
@@ -71,7 +71,8 @@ func (s *session) showShards(ro *routed, r *request) error {
 	return nil
 }
 
-// noteHeadings gives columns their own spelling unless they have an alias. MySQL does, but not through a union.
+// noteHeadings keeps a derived table from changing the name of a column that has no alias.
+// MySQL gives that in capitals, and MariaDB as the query spells it.
 func (ro *routed) noteHeadings(columns []string) {
 	if ro.headings == nil {
 		ro.headings = map[string]string{}
@@ -80,9 +81,13 @@ func (ro *routed) noteHeadings(columns []string) {
 	for before, words := (sqltext.Token{}), ro.words(); !words.Done(); {
 		t := words.Next()
 		name := words.Value(t)
-		if before.Is("AS") || strings.EqualFold(words.Value(before), name) {
+		switch upper := strings.ToUpper(name); {
+		case before.Is("AS") || strings.EqualFold(words.Value(before), name):
 			aliases = append(aliases, name)
-		} else if upper := strings.ToUpper(name); slices.Contains(columns, upper) {
+		case !slices.Contains(columns, upper):
+		case ro.dialect.MariaDB:
+			ro.headings[upper] = cmp.Or(ro.headings[upper], name)
+		default:
 			ro.headings[name] = upper
 		}
 		before = t

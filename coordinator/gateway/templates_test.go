@@ -96,7 +96,7 @@ var harmless = lines(`
 	PREPARE q FROM 'SELECT * FROM $nothing'
 	EXECUTE q USING @k, @k
 	SET @k = #k, @who = CONCAT('user ', #k)
-	PREPARE p FROM 'SELECT ?, HEX(?) FROM $t WHERE id = 1'; EXECUTE p USING @v, @w
+	PREPARE p FROM 'SELECT CAST(? AS CHAR(40)), CAST(HEX(?) AS CHAR(80)) FROM $t WHERE id = 1'; EXECUTE p USING @v, @w
 	EXECUTE q
 	DEALLOCATE PREPARE q`)
 
