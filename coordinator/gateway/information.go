@@ -59,12 +59,42 @@ func (s *session) showShards(ro *routed, r *request) error {
 		if err != nil {
 			return err
 		}
+		if view != "" && mentioned != nil {
+			columns, _ := s.columnsOf(ro.shard, ref.Name) // they are known by now
+			ro.noteHeadings(columns)
+		}
 		if view != "" && !ref.Aliased {
 			view += " AS " + ro.text[ref.NameStart:ref.End]
 		}
 		ro.edit(ref.Start, ref.End, cmp.Or(view, sqltext.InformationSchema+"."+sqltext.QuoteName(ref.Name)))
 	}
 	return nil
+}
+
+// noteHeadings keeps a derived table from changing the name of a column that has no alias.
+// MySQL gives that in capitals, and MariaDB as the query spells it.
+func (ro *routed) noteHeadings(columns []string) {
+	if ro.headings == nil {
+		ro.headings = map[string]string{}
+	}
+	var aliases []string
+	for before, words := (sqltext.Token{}), ro.words(); !words.Done(); {
+		t := words.Next()
+		name := words.Value(t)
+		switch upper := strings.ToUpper(name); {
+		case before.Is("AS") || strings.EqualFold(words.Value(before), name):
+			aliases = append(aliases, name)
+		case !slices.Contains(columns, upper):
+		case ro.dialect.MariaDB:
+			ro.headings[upper] = cmp.Or(ro.headings[upper], name)
+		default:
+			ro.headings[name] = upper
+		}
+		before = t
+	}
+	for _, alias := range aliases {
+		delete(ro.headings, alias)
+	}
 }
 
 // shardsAskedAbout gives all shards, unless each of a query's tables is plainly kept to some.

@@ -60,7 +60,8 @@ func (s *session) leave() {
 	defer cancel()
 	for p := range s.pins {
 		s.coordinator.Vouch(p.client, false)
-		s.coordinator.Once(ctx, p.shard, &events.Call{Kind: events.CallLeave, Client: p.client}, relay.Discard{})
+		call := &events.Call{Kind: events.CallLeave, Client: p.client}
+		_, _ = s.coordinator.Once(ctx, p.shard, call, relay.Discard{}) // if it fails, the lease runs out
 	}
 	clear(s.pins)
 }
@@ -77,11 +78,14 @@ func (l tableLocks) global() bool {
 
 func (s *session) runLock(st *statement, words sqltext.Scanner) error {
 	locks := tableLocks{}
+	var spelled []string
 	for more := true; more; more = words.Accept(",") {
+		start := words.Peek().Start
 		sh, name, err := s.readTable(st, &words)
 		if err != nil {
 			return err
 		}
+		spelled = append(spelled, st.text[start:words.Peek().Start])
 		if !words.Peek().Is("READ", "WRITE", "LOW_PRIORITY") { // an alias
 			words.Accept("AS")
 			words.Next()
@@ -95,7 +99,15 @@ func (s *session) runLock(st *statement, words sqltext.Scanner) error {
 	if err := finished(words); err != nil {
 		return err
 	}
-	return s.lock(locks)
+	if err := s.lock(locks); err != nil {
+		return err
+	}
+	for _, table := range spelled {
+		if _, err := s.describeRows(table); err != nil { // there is no such table
+			return cmp.Or(s.unlock(), err)
+		}
+	}
+	return nil
 }
 
 func (l tableLocks) add(shard, table string, writes bool) {
