@@ -140,6 +140,9 @@ type recovery struct {
 	ring     events.Ring
 	// skipped is the last message so far that an operator has given up.
 	skipped uint64
+	// origin and epoch bound the part of the log that is gone through.
+	origin *events.Origin
+	epoch  events.Position
 }
 
 func (r *recovery) run(ctx context.Context, floor, epoch events.Position) (Floor, error) {
@@ -150,6 +153,7 @@ func (r *recovery) run(ctx context.Context, floor, epoch events.Position) (Floor
 	if origin.Incomplete {
 		return Floor{}, fmt.Errorf("%w: an event of a group that was open then has been skipped", events.ErrHole)
 	}
+	r.origin, r.epoch = origin, epoch
 	state := projector.Restore(origin)
 	var undecided []events.Position
 	for _, g := range state.Groups() {
@@ -220,6 +224,9 @@ func (r *recovery) undo(ctx context.Context, g *projector.Group) error {
 	if delete(r.markers, gtid); !found || marker.Undone {
 		return nil
 	}
+	if err := r.settleAhead(ctx); err != nil {
+		return err
+	}
 	err := r.shard.Undo(ctx, events.Round{GTID: gtid, N: marker.Round})
 	if failure, ok := errors.AsType[*Failure](err); ok {
 		for i := range g.Spec.Transactions {
@@ -248,7 +255,50 @@ func (r *recovery) ensure(ctx context.Context, attempt projector.Attempt, vote *
 	case vote.XA:
 		return lost(round.GTID, "the log commits round %s, but the shard has neither its marker nor its prepared XA branch", round).of(events.LossCommits)
 	}
+	if err := r.settleAhead(ctx); err != nil {
+		return err
+	}
 	return r.shard.Replay(ctx, attempt, vote)
+}
+
+// settleAhead ends the branches that are still prepared, before a replay or an undo. That
+// could else wait for ever, as a branch's gap locks grow when the rows beside them are lost.
+// The order does not matter: both transactions held all their locks at once.
+func (r *recovery) settleAhead(ctx context.Context) error {
+	if len(r.branches) == 0 {
+		return nil
+	}
+	committed, unexplained := map[events.Branch]events.Round{}, maps.Clone(r.markers)
+	state := projector.Restore(r.origin)
+	for m, err := range r.log.Read(ctx, r.origin.Through+1, r.epoch.Seq()) {
+		if err != nil {
+			return err
+		}
+		state.Apply(m, func(c projector.Change) {
+			if c.Kind == projector.Committed || c.Kind == projector.Aborted && c.Group.Spec.OnePhase {
+				delete(unexplained, c.Group.GTID())
+			}
+			if c.Kind != projector.Committed {
+				return
+			}
+			if round := c.Group.Attempt.Round; slices.Contains(r.branches, c.Group.Spec.Branch(round)) {
+				committed[c.Group.Spec.Branch(round)] = round
+			}
+		})
+	}
+	if len(unexplained) > 0 {
+		return nil // the log may have lost their decisions too, so finish is to judge
+	}
+	for ; len(r.branches) > 0; r.branches = r.branches[1:] {
+		round, commit := committed[r.branches[0]]
+		if err := r.shard.Settle(ctx, r.branches[0], commit); err != nil {
+			return err
+		}
+		if commit {
+			r.markers[round.GTID] = Marker{Round: round.N}
+		}
+	}
+	return nil
 }
 
 // finish deals with what no commit explained. The takeover aborted every round
