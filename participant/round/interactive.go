@@ -97,7 +97,7 @@ func (e *Executor) Begin(ctx context.Context, key events.Key, call *events.Call)
 		return t, nil
 	}
 	if !call.ReadOnly {
-		t.pending = append(t.pending, "SELECT 1 FROM "+events.TableShard) // a first read opens the view
+		t.pending = append(t.pending, "SELECT 1 FROM "+events.TableShard+" LIMIT 1") // a first read opens the view
 	}
 	if err = t.session.Adopt(&call.Query, mode); err == nil {
 		err = t.flush()
