@@ -27,6 +27,7 @@ func (p *Participant) enforce() {
 	}
 	ctx, stop := context.WithCancel(t.ctx)
 	t.enforcer.barriers, t.enforcer.stop = barriers, stop
+	t.server.Catalog.Changed() // `lockstep ddl` runs behind a barrier
 	t.server.SetBarriers(barriers)
 	awaited := map[events.Position][]string{}
 	for _, b := range barriers {

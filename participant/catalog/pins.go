@@ -86,12 +86,20 @@ func (c *Catalog) Changed() {
 	c.changed = time.Now()
 }
 
+// ChangedSince reports whether DDL has ended since a guess was made.
+func (c *Catalog) ChangedSince(guess *Guess) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.changed.After(guess.changed)
+}
+
 // Guess is the last verdict on a subject, which may be out of date.
 type Guess struct {
 	Admission
 	// Recent says that it may be trusted.
 	Recent   bool
 	verdicts [2]*verdict
+	changed  time.Time
 }
 
 // Guess gives one with no Reach for a subject that is new.
@@ -106,7 +114,7 @@ func (c *Catalog) Guess(s *Subject) Guess {
 		at := v.checked.Load()
 		return at != nil && at.After(changed) && time.Since(*at) < trustTime
 	}
-	return Guess{s.admission(sketch, parsed), recent(sketch) && (parsed == nil || recent(parsed)), [2]*verdict{sketch, parsed}}
+	return Guess{s.admission(sketch, parsed), recent(sketch) && (parsed == nil || recent(parsed)), [2]*verdict{sketch, parsed}, changed}
 }
 
 // Guard is what makes a guess true. Its statements lock what the transaction

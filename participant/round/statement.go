@@ -93,6 +93,9 @@ func (t *Interactive) runOnGuess(ctx context.Context, call *events.Call, guess *
 	if err := t.enter(ctx, guess.Tables, guess.Written, call); err != nil {
 		return events.Done{}, err
 	}
+	if guard == nil && t.server.Catalog.ChangedSince(guess) {
+		return events.Done{}, catalog.ErrTripped // it has waited at that DDL's hold
+	}
 	return t.run(call, &guess.Admission, guard, client)
 }
 
