@@ -184,7 +184,9 @@ func (s *session) perform(call *events.Call, client relay.Client) (done events.D
 func (s *session) statement(call *events.Call, client relay.Client) (events.Done, error) {
 	if call.Isolation != events.Serializable && !call.Snapshot {
 		// Its plain reads take no locks, which would have made them wait for a commit that is decided.
-		s.txn.Before = func(tables []string) error { return s.awaitVoted(s.ctx, tables) }
+		// At REPEATABLE READ, the first one fixes the view of every table.
+		all := call.Isolation == events.RepeatableRead && !call.Final && s.lockedAt == 0
+		s.txn.Before = func(tables []string) error { return s.awaitVoted(s.ctx, tables, all) }
 	}
 	done, err := s.show(s.ctx, s.txn, call, client)
 	s.mu.Lock()

@@ -69,11 +69,11 @@ func (v *votedRound) writes(tables []string) bool {
 	})
 }
 
-// awaitVoted waits until the server has every commit on some tables that was decided before the call.
-func (t *tenure) awaitVoted(ctx context.Context, tables []string) error {
+// awaitVoted waits until the server has every commit that was decided before the call: on some tables, or with all, on any.
+func (t *tenure) awaitVoted(ctx context.Context, tables []string, all bool) error {
 	var echo <-chan struct{}
 	for _, v := range *t.voted.Load() {
-		if !v.writes(tables) {
+		if !all && !v.writes(tables) {
 			continue
 		}
 		if echo == nil {
@@ -216,7 +216,7 @@ func (t *tenure) read(ctx context.Context, call *events.Call, client relay.Clien
 	if err != nil {
 		return t.withPin(call, t.lost(nil, err)), true
 	}
-	txn.Before = func(tables []string) error { return t.awaitVoted(ctx, tables) }
+	txn.Before = func(tables []string) error { return t.awaitVoted(ctx, tables, false) }
 	stop := context.AfterFunc(ctx, txn.Interrupt)
 	if call.Kind == events.CallDescribe {
 		err = txn.Describe(ctx, call, client)
