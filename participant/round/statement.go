@@ -208,6 +208,8 @@ func (s *clientStatement) whyUnrepeatable() string {
 		return s.Obstacle.Error()
 	case !s.Repeatable:
 		return prefix + "a write that uses variables, or syntax that Lockstep cannot read"
+	case s.IDs == catalog.MayDraw:
+		return prefix + "the ids of an INSERT that calls a stored function"
 	}
 	return ""
 }
