@@ -189,7 +189,10 @@ func (c *curtain) raise() error {
 // show runs a statement behind a curtain. Even an error shows only once all that it rests on is decided.
 func (t *tenure) show(ctx context.Context, txn *round.Interactive, call *events.Call, client relay.Client) (events.Done, error) {
 	dirty := call.Isolation == events.ReadUncommitted && !txn.Wrote() && !call.Sketch.Traits.Has(events.Changes)
-	c := &curtain{Client: client, tenure: t, ctx: ctx, open: dirty || call.Snapshot && call.ReadOnly}
+	// A read that locks goes by the latest rows, even in a snapshot.
+	viewed := call.Snapshot && call.ReadOnly && !call.Sketch.Traits.Has(events.LocksRows) &&
+		len(call.Sketch.Functions)+len(call.Sketch.Procedures) == 0
+	c := &curtain{Client: client, tenure: t, ctx: ctx, open: dirty || viewed}
 	done, err := txn.Run(ctx, call, c)
 	if _, survived := errors.AsType[*events.Condition](err); err != nil && !survived {
 		return done, err
