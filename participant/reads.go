@@ -118,6 +118,8 @@ func (t *tenure) awaitEither(ctx context.Context, one, other <-chan struct{}) er
 type echoes struct {
 	// sent is closed when the one on its way comes back. next is for those who came too late for that.
 	sent, next chan struct{}
+	// heard is the counter of the last one's message, which the log may have twice.
+	heard uint64
 }
 
 // askEcho, like hearEcho, needs the participant's lock.
@@ -134,7 +136,7 @@ func (p *Participant) askEcho() <-chan struct{} {
 }
 
 func (p *Participant) sendEcho() {
-	p.echoes = echoes{sent: p.echoes.next}
+	p.echoes.sent, p.echoes.next = p.echoes.next, nil
 	if p.echoes.sent != nil {
 		p.appender.Append(&events.Applied{Shard: p.name})
 	}
@@ -145,8 +147,9 @@ func (p *Participant) hearEcho(m *events.Message) {
 		applied, ok := e.(*events.Applied)
 		return ok && applied.GTID == 0
 	}
-	if p.echoes.sent != nil && m.Writer == p.appender.ID && slices.ContainsFunc(m.Events, isEcho) {
-		close(p.echoes.sent)
+	if e := &p.echoes; e.sent != nil && m.Writer == p.appender.ID && m.Counter > e.heard && slices.ContainsFunc(m.Events, isEcho) {
+		e.heard = m.Counter
+		close(e.sent)
 		p.sendEcho()
 	}
 }
