@@ -57,6 +57,7 @@ func (c *Coordinator) Once(ctx context.Context, shard string, call *events.Call,
 	call.Final = true
 	if owner := c.owners.Of(shard); owner != nil {
 		if done, ran := owner.Read(ctx, call, client); ran {
+			c.hearOf(done.Seen)
 			return done, nil
 		}
 	}

@@ -237,6 +237,6 @@ func (t *tenure) read(ctx context.Context, call *events.Call, client relay.Clien
 		return t.withPin(call, t.lost(txn, err)), true
 	}
 	t.rollBack(txn)
-	done.Error, done.Ended = failure, true
+	done.Error, done.Ended, done.Seen = failure, true, t.seen.Load()
 	return t.withPin(call, done), err == nil || survived
 }
