@@ -3,6 +3,7 @@ package round
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -157,6 +158,8 @@ func userValue(v value) string {
 		return v.bytes
 	case kind != "":
 		return "CAST(" + v.bytes + " AS " + kind + ")"
+	case strings.HasPrefix(v.charset, "utf8") && !utf8.ValidString(v.bytes):
+		return fmt.Sprintf("_binary X'%x'", v.bytes) // a variable may hold what no literal of its character set can
 	}
 	return fmt.Sprintf("_%s X'%x' COLLATE `%s`", v.charset, v.bytes, v.collation)
 }
