@@ -141,7 +141,9 @@ func (t *Interactive) run(call *events.Call, a *catalog.Admission, guard *catalo
 		}
 	}
 	writes := len(a.Written) > 0 && a.Traits.Has(events.Changes)
-	s := clientStatement{Interactive: t, call: call, Admission: a, client: client, logs: writes && !t.single}
+	// A procedure's handler can hide that a deadlock has rolled all back. Only an XA branch remembers that.
+	unguarded := t.xid == "" && !t.readOnly && len(call.Sketch.Procedures) > 0
+	s := clientStatement{Interactive: t, call: call, Admission: a, client: client, logs: (writes || unguarded) && !t.single}
 	var unrepeatable string
 	if s.logs {
 		unrepeatable = s.whyUnrepeatable()
