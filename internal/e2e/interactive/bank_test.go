@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep"
+	"github.com/lockstep/lockstep/binlogcheck"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/leak"
@@ -36,11 +37,16 @@ type bank struct {
 	log    *eventlog.Log
 	// beats has each shard's latest *events.Beat.
 	beats *sync.Map
+	// gateway is the one that sessions use, and apart says that it has a node of its own.
+	gateway string
+	apart   bool
 }
 
 // setup is how a bank differs from the usual one.
 type setup struct {
 	soleWriter bool
+	// script adds to shard b's.
+	script string
 	// server, if set, holds shard b.
 	server    *mysqld.Server
 	configure func(*testenv.Config)
@@ -57,6 +63,21 @@ func eachWay(t *testing.T, test func(*testing.T, setup)) {
 	}
 }
 
+// eachDoor runs a test with a gateway that calls the participants, and with one that sends them frames.
+func eachDoor(t *testing.T, s setup, test func(*testing.T, *bank)) {
+	for name, apart := range map[string]bool{"one node": false, "two nodes": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := open(t, s)
+			if b.apart = apart; apart {
+				b.gateway = b.reserve()
+				b.runWith(testenv.Roles{Gateway: true}, func(c *testenv.Config) { c.Gateway.Listen = b.gateway })
+			}
+			test(t, b)
+		})
+	}
+}
+
 func open(t *testing.T, s setup) *bank {
 	if s.server == nil {
 		s.server = mysqld.Shared(t)
@@ -66,7 +87,7 @@ func open(t *testing.T, s setup) *bank {
 		Gateway: true,
 		Shards: []testenv.Shard{
 			{Name: "a", Script: script, SoleWriter: s.soleWriter, Server: mysqld.Shared(t)},
-			{Name: "b", Script: script, SoleWriter: s.soleWriter, Server: s.server},
+			{Name: "b", Script: script + s.script, SoleWriter: s.soleWriter, Server: s.server},
 		},
 		Configure: func(c *testenv.Config) {
 			shard := c.Shards["b"]
@@ -78,7 +99,7 @@ func open(t *testing.T, s setup) *bank {
 	})
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Second)
 	t.Cleanup(cancel)
-	b.ctx = ctx
+	b.ctx, b.gateway = ctx, b.Config.Gateway.Listen
 	b.connect()
 	return b
 }
@@ -93,13 +114,19 @@ func (b *bank) connect() {
 	require.NoError(b.t, err)
 }
 
-// in gives the bank to a subtest, with its first rows.
-func (b *bank) in(t *testing.T) *bank {
+// with gives the bank to a subtest.
+func (b *bank) with(t *testing.T) *bank {
 	own := *b
 	own.t = t
+	return &own
+}
+
+// in is with, and puts the first rows back.
+func (b *bank) in(t *testing.T) *bank {
+	own := b.with(t)
 	own.session().do("UPDATE a.account SET balance = 100", "UPDATE b.account SET balance = 100", "DELETE FROM a.note", "DELETE FROM b.note")
 	own.until("nobody waits", func() bool { return len(own.waits()) == 0 })
-	return &own
+	return own
 }
 
 // runWith starts roles on a changed copy of the config.
@@ -197,4 +224,16 @@ func (b *bank) awaitNoLocks() {
 			return err == nil
 		})
 	}
+}
+
+// binlogcheck wants no violation. Statements whose counts it cannot check may limit it.
+func (b *bank) binlogcheck() {
+	b.t.Helper()
+	admin, err := b.ConnectAdmin()
+	require.NoError(b.t, err)
+	report, err := binlogcheck.Run(b.ctx, b.Config, admin, binlogcheck.Options{})
+	require.NoError(b.t, err)
+	require.Empty(b.t, report.Violations)
+	require.NotZero(b.t, report.Log.Committed)
+	b.t.Log("binlogcheck:", report.Verdict, report.Limits)
 }

@@ -46,14 +46,18 @@ func TestADisconnectFreesTheLocks(t *testing.T) {
 	})
 }
 
-func TestAnIdleTransactionIsRolledBack(t *testing.T) {
+func TestAnIdleTransactionIsRolledBackOnceSomethingWaits(t *testing.T) {
 	t.Parallel()
-	b := open(t, setup{configure: func(c *testenv.Config) { c.Gateway.IdleTime = time.Second }})
-	s := b.session()
-	s.move(1, 1)
-	b.awaitNoLocks()
-	assert.Error(t, s.try("COMMIT"))
-	assert.Equal(t, "100 100", b.balances(1))
+	eachDoor(t, setup{configure: func(c *testenv.Config) { c.Gateway.IdleTime = time.Second }}, func(t *testing.T, b *bank) {
+		harmless, awaited := b.session(), b.session()
+		harmless.move(2, 1)
+		awaited.move(1, 1)
+		b.session().do(add("b", 1, 10))
+		assert.Equal(t, events.ErrnoRetry, errno(awaited.try("COMMIT")))
+		harmless.do("COMMIT")
+		b.awaitNoLocks()
+		assert.Equal(t, []string{"100 110", "99 101"}, []string{b.balances(1), b.balances(2)})
+	})
 }
 
 func TestAGatewayThatVanishesLeavesNoLocks(t *testing.T) {

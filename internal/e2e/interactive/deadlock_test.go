@@ -1,6 +1,7 @@
 package interactive
 
 import (
+	"cmp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -84,4 +85,44 @@ func TestDeadlocksAcrossShardsHaveOneVictim(t *testing.T) {
 		}
 		b.awaitNoLocks()
 	})
+}
+
+// The server rolls the transaction back, and the procedure goes on as if nothing had happened.
+func TestADeadlockThatAProcedureHidesCommitsNoHalf(t *testing.T) {
+	t.Parallel()
+	const hides = `
+DELIMITER //
+CREATE PROCEDURE hides() BEGIN
+	DECLARE n INT;
+	DECLARE CONTINUE HANDLER FOR SQLEXCEPTION BEGIN END;
+	SELECT balance INTO n FROM account WHERE id = 2;
+	SELECT balance INTO n FROM account WHERE id = 0;
+END//`
+	server := startServer(t)
+	b := open(t, setup{soleWriter: true, server: server, script: hides})
+	try := func(t *testing.T) {
+		s := b.in(t).session()
+		rival, err := b.DB("b").BeginTx(b.ctx, nil)
+		require.NoError(t, err)
+		defer rival.Rollback()
+		_, err = rival.Exec("UPDATE account SET balance = 0 WHERE id >= 2") // the server spares the larger
+		require.NoError(t, err)
+		s.do("USE b", "CREATE TEMPORARY TABLE scratch (n INT)")
+		s.move(1, 1)
+		calling := s.start("CALL hides()")
+		b.until("the call waits, or is refused", func() bool { return len(b.waits())+len(calling) > 0 })
+		if len(calling) > 0 {
+			require.ErrorContains(t, <-calling, "SESSION_VARIABLES_ADMIN")
+			return
+		}
+		_, err = rival.Exec("UPDATE account SET balance = 0 WHERE id = 1")
+		require.NoError(t, cmp.Or(err, rival.Rollback()))
+		assert.Equal(t, events.ErrnoRetry, errno(cmp.Or(<-calling, s.try("COMMIT"))))
+		assert.Equal(t, "100 100", b.balances(1))
+	}
+	t.Run("in an XA branch", try)
+	if !server.MariaDB() {
+		b.revoke("SESSION_VARIABLES_ADMIN")
+		t.Run("outside one", try)
+	}
 }

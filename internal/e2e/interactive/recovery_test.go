@@ -59,20 +59,102 @@ func TestACrashAfterTheVoteChangesNothing(t *testing.T) {
 	})
 }
 
-func TestWhatAReplayCouldNotRepeatCommitsOnlyDirectly(t *testing.T) {
+const insertUUID = "INSERT INTO b.note (body) VALUES (UUID())"
+
+func (b *bank) lastVote(shard string) (last *events.Vote) {
+	for _, vote := range logged[*events.Vote](b) {
+		if vote.Shard == shard {
+			last = vote
+		}
+	}
+	return last
+}
+
+func TestWhatAReplayCouldNotRepeatPreparesWithXA(t *testing.T) {
+	t.Parallel()
+	b := open(t, setup{soleWriter: true, script: sampleScript})
+	for name, statements := range map[string][]string{
+		"UUID()":                           {"BEGIN", insertUUID},
+		"an id beside stored code":         {"BEGIN", "INSERT INTO note (body) VALUES (twice(1))"},
+		"a variable that is no valid text": {"BEGIN", "SET @v = LEFT('\xff\\\\', 9)", "INSERT INTO note (body) VALUES (HEX(@v))"},
+		"a variable":                       {"SET @v = 1", "BEGIN", "INSERT INTO note (body) VALUES (@v)"},
+		"READ COMMITTED":                   {"SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "BEGIN", "INSERT INTO note (body) VALUES ('x')"},
+		// vitess 16316
+		"a temporary table": {"BEGIN", "CREATE TEMPORARY TABLE scratch SELECT 1 AS n", "INSERT INTO note (body) SELECT MAX(n) FROM scratch"},
+		"one that hides a table": {
+			"BEGIN", "INSERT INTO note (body) SELECT balance FROM account WHERE id = 1", "ROLLBACK",
+			"CREATE TEMPORARY TABLE account (id INT PRIMARY KEY, balance INT)", "INSERT INTO account VALUES (1, 7)",
+			"BEGIN", "INSERT INTO note (body) SELECT balance FROM account WHERE id = 1",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b.with(t).commitsAgain(b.session())
+			s := b.in(t).session()
+			s.do("USE b")
+			s.do(statements...)
+			s.commitThroughACrash("SELECT GROUP_CONCAT(id, body) FROM note")
+			assert.True(t, b.lastVote("b").XA)
+		})
+	}
+	s := b.session()
+	b.commitsAgain(s)
+	s.do("BEGIN", add("b", 1, 1), "SAVEPOINT p", insertUUID, "ROLLBACK TO p", add("a", 1, 1), "COMMIT")
+	assert.False(t, b.lastVote("b").XA)
+}
+
+func TestWithoutXAWhatAReplayCouldNotRepeatCommitsOnlyDirectly(t *testing.T) {
+	t.Parallel()
+	server := startServer(t)
+	if server.MariaDB() {
+		t.Skip("any account may recover XA branches")
+	}
+	b := open(t, setup{soleWriter: true, server: server})
+	b.revoke("XA_RECOVER_ADMIN")
+	s := b.session()
+	s.do(insertUUID, "BEGIN", insertUUID)
+	assert.ErrorContains(t, s.try(add("a", 1, 1)), "UUID()")
+	assert.ErrorContains(t, s.try("SELECT @@lockstep_transaction_id"), "XA_RECOVER_ADMIN")
+	s.do("COMMIT", "BEGIN", add("a", 1, 1))
+	assert.ErrorContains(t, s.try(insertUUID), "XA_RECOVER_ADMIN")
+	s.do("COMMIT", "BEGIN", "SAVEPOINT p", insertUUID, "ROLLBACK TO p", add("a", 1, 1), "COMMIT")
+	assert.Equal(t, []string{"2", "102 100"}, []string{b.stored("b", "SELECT COUNT(*) FROM note"), b.balances(1)})
+}
+
+// revoke takes a privilege from Lockstep's account on shard b, which must have a server of its own.
+func (b *bank) revoke(privilege string) {
+	const holder = "SELECT CONCAT(QUOTE(user), '@', QUOTE(host)) FROM mysql.global_grants WHERE priv = ? AND user LIKE 'lockstep%'"
+	b.alter("b", "REVOKE "+privilege+" ON *.* FROM "+b.stored("b", holder, privilege))
+	b.takeOver()
+}
+
+// takeOver cuts shard b off, and waits until it serves in a new epoch.
+func (b *bank) takeOver() {
+	b.t.Helper()
+	before := len(logged[*events.Takeover](b))
+	require.NotZero(b.t, b.link.Cut())
+	b.until("b is taken over", func() bool { return len(logged[*events.Takeover](b)) > before })
+	b.commitsAgain(b.session())
+}
+
+// A gap that a prepared branch has locked grows when the row at its edge is lost.
+func TestAPreparedBranchDoesNotBlockAReplay(t *testing.T) {
 	t.Parallel()
 	b := open(t, setup{soleWriter: true})
-	s := b.session()
-	const insert = "INSERT INTO b.note (body) VALUES (UUID())"
-	s.do(insert, "BEGIN", insert)
-	assert.ErrorContains(t, s.try(add("a", 1, 1)), "UUID()")
-	assert.ErrorContains(t, s.try("SELECT @@lockstep_transaction_id"), "UUID()")
-	s.do("COMMIT", "BEGIN", add("a", 1, 1))
-	assert.ErrorContains(t, s.try(insert), "UUID()")
-	// vitess 16316
-	assert.ErrorContains(t, s.try("CREATE TEMPORARY TABLE b.scratch (n INT)"), "emporary")
-	s.do("COMMIT", "BEGIN", "SAVEPOINT p", insert, "ROLLBACK TO p", add("a", 1, 1), "COMMIT")
-	assert.Equal(t, []string{"2", "102 100"}, []string{b.stored("b", "SELECT COUNT(*) FROM note"), b.balances(1)})
+	replayed, prepared := b.session(), b.session()
+	replayed.do("BEGIN", add("a", 1, 1), "INSERT INTO b.account VALUES (20, 0)")
+	prepared.do("BEGIN", add("a", 2, 1), balance("b", 30), insertUUID)
+	var commits []<-chan error
+	for _, s := range []session{replayed, prepared} {
+		held := onCommit(b.link, proxy.Hold)
+		commits = append(commits, s.start("COMMIT"))
+		b.fired(held)
+	}
+	b.takeOver()
+	for _, commit := range commits {
+		require.NoError(t, <-commit)
+	}
+	assert.Equal(t, []string{"11", "1"}, []string{b.stored("b", "SELECT COUNT(*) FROM account"), b.stored("b", "SELECT COUNT(*) FROM note")})
+	b.binlogcheck()
 }
 
 // vitess 16584

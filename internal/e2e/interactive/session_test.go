@@ -19,7 +19,10 @@ type session struct {
 	conn *sql.Conn
 }
 
-func (b *bank) session() session { return b.sessionAt(b.Config.Gateway.Listen) }
+func (b *bank) session() session { return b.sessionAt(b.gateway) }
+
+// sessionWith takes options of the driver.
+func (b *bank) sessionWith(options string) session { return b.dial(b.gateway, options) }
 
 // fragileSession goes through a link of its own.
 func (b *bank) fragileSession() (session, *proxy.Proxy) {
@@ -27,8 +30,10 @@ func (b *bank) fragileSession() (session, *proxy.Proxy) {
 	return b.sessionAt(link.Addr()), link
 }
 
-func (b *bank) sessionAt(addr string) session {
-	db, err := sql.Open("mysql", strings.Replace(b.GatewayDSN("a"), b.Config.Gateway.Listen, addr, 1))
+func (b *bank) sessionAt(addr string) session { return b.dial(addr, "") }
+
+func (b *bank) dial(addr, options string) session {
+	db, err := sql.Open("mysql", strings.Replace(b.GatewayDSN("a"), b.Config.Gateway.Listen, addr, 1)+"?"+options)
 	require.NoError(b.t, err)
 	conn, err := db.Conn(b.ctx)
 	require.NoError(b.t, err)

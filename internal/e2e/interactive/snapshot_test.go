@@ -2,7 +2,6 @@ package interactive
 
 import (
 	"context"
-	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,12 +12,13 @@ import (
 	"github.com/lockstep/lockstep/events"
 )
 
-const readOnly = "START TRANSACTION READ ONLY"
+const (
+	readOnly   = "START TRANSACTION READ ONLY"
+	consistent = "START TRANSACTION WITH CONSISTENT SNAPSHOT"
+)
 
 func (s session) sum(shard string) int {
-	sum, err := strconv.Atoi(s.text("SELECT SUM(balance) FROM " + shard + ".account"))
-	require.NoError(s.t, err)
-	return sum
+	return s.number("SELECT SUM(balance) FROM " + shard + ".account")
 }
 
 func TestSnapshotsShowWholeTransfers(t *testing.T) {
@@ -43,7 +43,12 @@ func TestSnapshotsShowWholeTransfers(t *testing.T) {
 			return err
 		})
 		for seen := map[int]bool{}; len(seen) < 40; {
-			reader.do(readOnly)
+			writes := len(seen)%2 == 1
+			if writes {
+				reader.do(consistent, add("a", 5, -1), add("b", 5, 1))
+			} else {
+				reader.do(readOnly)
+			}
 			first := reader.sum("a")
 			require.Equal(t, 2000, first+reader.sum("b"))
 			reader.do("COMMIT")
@@ -66,6 +71,24 @@ func TestSnapshotsTakeNoLocksAndCannotWrite(t *testing.T) {
 		assert.Equal(t, 1792, errno(reader.try(add("a", 1, 1))))
 		reader.do("COMMIT", readOnly)
 		assert.Equal(t, []int{994, 1013}, []int{reader.sum("a"), reader.sum("b")})
+	})
+}
+
+func TestAConsistentSnapshotCanWrite(t *testing.T) {
+	t.Parallel()
+	eachDoor(t, setup{soleWriter: true}, func(t *testing.T, b *bank) {
+		s, other := b.session(), b.session()
+		// The limit must not keep the view from opening.
+		s.do("SET sql_select_limit = 0", consistent, "SET sql_select_limit = DEFAULT")
+		other.move(1, 5)
+		other.do("COMMIT")
+		assert.Equal(t, []int{1000, 1000}, []int{s.sum("a"), s.sum("b")})
+		s.do(add("a", 1, -1), add("b", 1, 1))
+		assert.Equal(t, []int{994, 1006}, []int{s.sum("a"), s.sum("b")}, "a write goes by the latest rows")
+		s.do("COMMIT", consistent, add("a", 2, -1), add("b", 2, 1), "ROLLBACK", consistent, add("b", 3, 1), "COMMIT")
+		assert.Equal(t, []string{"94 106", "100 100", "100 101"}, []string{b.balances(1), b.balances(2), b.balances(3)})
+		assert.Len(t, logged[*events.Group](b), 2, "one that used one shard commits directly")
+		b.awaitNoLocks()
 	})
 }
 
