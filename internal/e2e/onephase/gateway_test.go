@@ -1,6 +1,7 @@
 package onephase
 
 import (
+	"cmp"
 	"database/sql"
 	"errors"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/testenv"
 	"github.com/lockstep/lockstep/testenv/mysqld"
+	"github.com/lockstep/lockstep/testenv/proxy"
 )
 
 // session runs statements on a new connection to the gateway, and gives the last one's value, if it has one.
@@ -70,10 +72,12 @@ func TestNoSessionSeesAnActiveCommit(t *testing.T) {
 	h := r.haltWith(plain, r.interact)
 	const sum = "SELECT SUM(v) FROM t"
 	readers := map[string]<-chan string{
-		"autocommit":      r.aside(sum),
-		"serializable":    r.aside("BEGIN", sum),
-		"repeatable read": r.aside("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", "BEGIN", sum),
-		"snapshot":        r.aside("START TRANSACTION READ ONLY", sum),
+		"autocommit":          r.aside(sum),
+		"serializable":        r.aside("BEGIN", sum),
+		"repeatable read":     r.aside("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", "BEGIN", sum),
+		"snapshot":            r.aside("START TRANSACTION READ ONLY", sum),
+		"read committed":      r.aside("SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED", "BEGIN", sum),
+		"consistent snapshot": r.aside("START TRANSACTION WITH CONSISTENT SNAPSHOT", sum),
 	}
 	taker := r.aside("INSERT INTO t VALUES (3, 0, 2)")
 	assert.Equal(t, "11", <-r.aside("SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED", "BEGIN", sum))
@@ -87,4 +91,62 @@ func TestNoSessionSeesAnActiveCommit(t *testing.T) {
 	}
 	assert.Regexp(t, `Error (1062|1213)`, <-taker)
 	assert.Equal(t, h.before, r.contents())
+}
+
+// A locking read goes by the latest rows, even in a snapshot.
+func TestALockingReadInASnapshotSeesNoActiveCommit(t *testing.T) {
+	t.Parallel()
+	r := open(t, mysqld.Shared(t), testenv.Options{Gateway: true})
+	db, err := sql.Open("mysql", r.GatewayDSN("a"))
+	require.NoError(t, err)
+	defer db.Close()
+	var reader *sql.Tx
+	h := r.haltWith(plain, func(id string) (err error) {
+		if reader, err = db.BeginTx(r.ctx, &sql.TxOptions{ReadOnly: true}); err == nil {
+			_, err = reader.Exec("SELECT * FROM counter")
+		}
+		return cmp.Or(err, r.interact(id))
+	})
+	defer reader.Rollback()
+	answer := make(chan error, 1)
+	go func() {
+		_, err := reader.Exec("SELECT SUM(v) FROM t LOCK IN SHARE MODE")
+		answer <- err
+	}()
+	r.until("the rows are read", func() bool {
+		_, err := r.DB("a").Exec("SELECT * FROM t FOR UPDATE NOWAIT")
+		return err != nil
+	})
+	h.fail()
+	require.ErrorContains(t, <-h.done, "1213")
+	assert.ErrorContains(t, <-answer, "1213")
+}
+
+func TestAnUndoKeepsToASessionsSavepoints(t *testing.T) {
+	t.Parallel()
+	r := open(t, mysqld.Shared(t), testenv.Options{Gateway: true})
+	h := r.haltWith(plain, func(id string) error {
+		// After a temporary table is made, the binlog keeps rows that are rolled back.
+		_, err := r.session("SET transaction_mode = 'onephase', NAMES latin1, sql_mode = 'ANSI_QUOTES', sql_select_limit = 0", "BEGIN",
+			"SET lockstep_transaction_id = '"+id+"'", update, "SAVEPOINT p", remove, "CREATE TEMPORARY TABLE scratch (n INT)",
+			"ROLLBACK TO p", "INSERT INTO scratch VALUES (1)", "UPDATE b.counter SET n = n + 1 WHERE id = 1", "COMMIT")
+		return err
+	})
+	h.fail()
+	require.ErrorContains(t, <-h.done, "1213")
+	h.until("shard a has undone its commit", func() bool { return h.marker(h.since) != "0" })
+	assert.Equal(t, h.before, r.contents())
+}
+
+func TestWhatAReplayCouldNotRepeatCommitsInTwoPhases(t *testing.T) {
+	t.Parallel()
+	r := open(t, mysqld.Shared(t), testenv.Options{Gateway: true})
+	r.reset(plain)
+	since, fault := r.head(), r.on("a", "COMMIT", proxy.Trigger{Action: proxy.Drop})
+	_, err := r.session("SET transaction_mode = 'onephase'", "BEGIN", "UPDATE t SET v = LENGTH(UUID()) WHERE id = 1",
+		"UPDATE b.counter SET n = n + 1 WHERE id = 1", "COMMIT")
+	require.NoError(t, err)
+	r.fired(fault)
+	assert.Len(t, logged[*events.Prepared](r, since), 1)
+	assert.Equal(t, []string{"36", "1"}, []string{r.text("a", "SELECT v FROM t WHERE id = 1"), r.text("b", "SELECT n FROM counter")})
 }
