@@ -97,11 +97,15 @@ func open(t *testing.T, s setup) *bank {
 			}
 		},
 	})
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Second)
-	t.Cleanup(cancel)
-	b.ctx, b.gateway = ctx, b.Config.Gateway.Listen
+	b.ctx, b.gateway = patience(t), b.Config.Gateway.Listen
 	b.connect()
 	return b
+}
+
+func patience(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Second)
+	t.Cleanup(cancel)
+	return ctx
 }
 
 func (b *bank) connect() {
@@ -117,7 +121,7 @@ func (b *bank) connect() {
 // with gives the bank to a subtest.
 func (b *bank) with(t *testing.T) *bank {
 	own := *b
-	own.t = t
+	own.t, own.ctx = t, patience(t)
 	return &own
 }
 

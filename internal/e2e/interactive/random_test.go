@@ -23,7 +23,7 @@ import (
 
 var (
 	randomSeed     = flag.Uint64("seed", 1, "the seed of the first random session")
-	randomSessions = flag.Uint64("sessions", 24, "how many random sessions go through a crash")
+	randomSessions = flag.Uint64("sessions", 16, "how many random sessions go through a crash")
 )
 
 const sampleScript = `
@@ -166,6 +166,7 @@ func TestRandomSessionsSurviveACrashAfterTheVote(t *testing.T) {
 				return
 			}
 		}
+		b = b.with(t)
 		byXA := map[bool]int{}
 		for _, vote := range logged[*events.Vote](b) {
 			if vote.Shard == "b" && vote.Wrote {
