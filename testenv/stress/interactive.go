@@ -21,6 +21,8 @@ const interactiveClients = 14
 const (
 	receiptScript = "CREATE TABLE receipt (client INT PRIMARY KEY, attempt BIGINT NOT NULL);\n"
 	signReceipt   = "INSERT INTO receipt VALUES (?, ?) ON DUPLICATE KEY UPDATE attempt = ?"
+	// signByXA does the same in a way that no replay could repeat.
+	signByXA = signReceipt + " + 0 * LENGTH(UUID())"
 )
 
 func (c *client) interactive() bool { return c.number < min(interactiveClients, c.Clients/4) }
@@ -64,11 +66,18 @@ func (a *attempt) play(s *session) error {
 		return a.view(s)
 	}
 	way, named := "interactive", a.rand.IntN(4) == 0
-	if direct := &a.shard(shards[0]).direct; len(shards) == 1 && !named {
-		if named = !direct.TryRLock(); !named {
-			defer direct.RUnlock()
+	sign, home := signReceipt, a.shard(shards[0])
+	switch {
+	case len(shards) == 1 && !named:
+		if named = !home.direct.TryRLock(); !named {
+			defer home.direct.RUnlock()
 			way = "direct"
 		}
+	// The log can no more repeat an XA branch than a direct commit.
+	case home.soleWriter && a.rand.IntN(4) == 0 && home.direct.TryRLock():
+		defer home.direct.RUnlock()
+		a.tally.used("not repeatable")
+		sign = signByXA
 	}
 	s.exec("SET transaction_mode = '" + string(a.mode(shards)) + "'")
 	if s.exec("BEGIN"); named {
@@ -76,7 +85,7 @@ func (a *attempt) play(s *session) error {
 		s.exec("SET lockstep_transaction_id = '" + a.id + "'")
 	}
 	s.exec("USE " + shards[0])
-	s.exec(signReceipt, a.number, a.sent, a.sent)
+	s.exec(sign, a.number, a.sent, a.sent)
 	if !a.runAll(s) || a.rand.IntN(10) == 0 {
 		a.tally.used("rolled back")
 		s.exec("ROLLBACK")
@@ -87,6 +96,12 @@ func (a *attempt) play(s *session) error {
 }
 
 func (a *attempt) view(s *session) error {
+	if len(a.intent.Statements) == 1 {
+		if a.tally.used("autocommit read"); a.runAll(s) {
+			a.outcome.State = lockstep.Committed
+		}
+		return nil
+	}
 	a.tally.used("snapshot")
 	if s.exec("START TRANSACTION READ ONLY"); a.runAll(s) {
 		a.outcome.State = lockstep.Committed
