@@ -23,6 +23,25 @@ func (s session) number(query string) int {
 	return n
 }
 
+// unlessRetry passes over an abort, which a server that stalls can bring about.
+func unlessRetry(err error) error {
+	if errno(err) == events.ErrnoRetry {
+		return nil
+	}
+	return err
+}
+
+// persistentNumber is number for an autocommit read, which an undo may fail.
+func (s session) persistentNumber(query string) (n int) {
+	s.t.Helper()
+	s.until("the read passes", func() bool {
+		err := s.conn.QueryRowContext(s.ctx, query).Scan(&n)
+		require.NoError(s.t, unlessRetry(err))
+		return err == nil
+	})
+	return n
+}
+
 // Each transaction adds to an account on both shards, and b applies it late.
 func TestReadsNeverGoBackInTime(t *testing.T) {
 	t.Parallel()
@@ -37,17 +56,17 @@ func TestReadsNeverGoBackInTime(t *testing.T) {
 			var writing errgroup.Group
 			writing.Go(func() (err error) {
 				for err == nil && ctx.Err() == nil {
-					if err = writer.try("BEGIN", add("a", 1, 1), add("b", 1, 1), "COMMIT"); err == nil {
+					if err = unlessRetry(writer.try("BEGIN", add("a", 1, 1), add("b", 1, 1), "COMMIT")); err == nil {
 						_, err = b.client.Submit(b.ctx, intent)
 					}
 				}
 				return err
 			})
 			for last, changes := 0, 0; changes < 40; {
-				first := reader.number(balance("a", 1))
+				first := reader.persistentNumber(balance("a", 1))
 				require.GreaterOrEqual(t, first, last)
 				if first > last {
-					second := reader.number(balance("b", 1))
+					second := reader.persistentNumber(balance("b", 1))
 					require.GreaterOrEqual(t, second, first)
 					last, changes = second, changes+1
 				}
