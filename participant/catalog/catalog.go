@@ -117,12 +117,6 @@ func (c *Catalog) keepObject(o *object) *object {
 	return o
 }
 
-func (c *Catalog) cachedVerdict(st *admit.Statement) *verdict {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.verdicts[st]
-}
-
 // cachedVerdicts has an entry for each statement, which is nil for a new one.
 func (c *Catalog) cachedVerdicts(stmts []*admit.Statement) map[*admit.Statement]*verdict {
 	found := map[*admit.Statement]*verdict{}

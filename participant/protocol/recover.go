@@ -281,7 +281,7 @@ func (r *recovery) settleAhead(ctx context.Context) error {
 			if c.Kind != projector.Committed {
 				return
 			}
-			if round := c.Group.Attempt.Round; slices.Contains(r.branches, c.Group.Spec.Branch(round)) {
+			if round := c.Group.Round; slices.Contains(r.branches, c.Group.Spec.Branch(round)) {
 				committed[c.Group.Spec.Branch(round)] = round
 			}
 		})

@@ -42,4 +42,3 @@ func TestRealErrorsAreNotTakenForSignals(t *testing.T) {
 	require.EqualValues(t, mysql.ER_OPTION_PREVENTS_STATEMENT, wire.Errno(err))
 	assert.False(t, signalled(demoted, err, 0))
 }
-

@@ -127,7 +127,7 @@ func TestAReportBlocksNoWriter(t *testing.T) {
 		writer.do("COMMIT", add("b", 2, 1))
 		require.Empty(t, report, "the report has ended")
 		b.alter("b", "KILL QUERY "+b.stored("b", sleeper))
-		<-report
+		t.Log("the killed report gave", <-report)
 	})
 }
 

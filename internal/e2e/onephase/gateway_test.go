@@ -107,7 +107,7 @@ func TestALockingReadInASnapshotSeesNoActiveCommit(t *testing.T) {
 		}
 		return cmp.Or(err, r.interact(id))
 	})
-	defer reader.Rollback()
+	defer func() { _ = reader.Rollback() }() // it may have ended
 	answer := make(chan error, 1)
 	go func() {
 		_, err := reader.Exec("SELECT SUM(v) FROM t LOCK IN SHARE MODE")
