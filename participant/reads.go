@@ -69,11 +69,11 @@ func (v *votedRound) writes(tables []string) bool {
 	})
 }
 
-// awaitVoted waits until the server has every commit on some tables that was decided before the call.
-func (t *tenure) awaitVoted(ctx context.Context, tables []string) error {
+// awaitVoted waits until the server has every commit that was decided before the call: on some tables, or with all, on any.
+func (t *tenure) awaitVoted(ctx context.Context, tables []string, all bool) error {
 	var echo <-chan struct{}
 	for _, v := range *t.voted.Load() {
-		if !v.writes(tables) {
+		if !all && !v.writes(tables) {
 			continue
 		}
 		if echo == nil {
@@ -118,6 +118,8 @@ func (t *tenure) awaitEither(ctx context.Context, one, other <-chan struct{}) er
 type echoes struct {
 	// sent is closed when the one on its way comes back. next is for those who came too late for that.
 	sent, next chan struct{}
+	// heard is the counter of the last one's message, which the log may have twice.
+	heard uint64
 }
 
 // askEcho, like hearEcho, needs the participant's lock.
@@ -134,7 +136,7 @@ func (p *Participant) askEcho() <-chan struct{} {
 }
 
 func (p *Participant) sendEcho() {
-	p.echoes = echoes{sent: p.echoes.next}
+	p.echoes.sent, p.echoes.next = p.echoes.next, nil
 	if p.echoes.sent != nil {
 		p.appender.Append(&events.Applied{Shard: p.name})
 	}
@@ -145,8 +147,9 @@ func (p *Participant) hearEcho(m *events.Message) {
 		applied, ok := e.(*events.Applied)
 		return ok && applied.GTID == 0
 	}
-	if p.echoes.sent != nil && m.Writer == p.appender.ID && slices.ContainsFunc(m.Events, isEcho) {
-		close(p.echoes.sent)
+	if e := &p.echoes; e.sent != nil && m.Writer == p.appender.ID && m.Counter > e.heard && slices.ContainsFunc(m.Events, isEcho) {
+		e.heard = m.Counter
+		close(e.sent)
 		p.sendEcho()
 	}
 }
@@ -189,7 +192,10 @@ func (c *curtain) raise() error {
 // show runs a statement behind a curtain. Even an error shows only once all that it rests on is decided.
 func (t *tenure) show(ctx context.Context, txn *round.Interactive, call *events.Call, client relay.Client) (events.Done, error) {
 	dirty := call.Isolation == events.ReadUncommitted && !txn.Wrote() && !call.Sketch.Traits.Has(events.Changes)
-	c := &curtain{Client: client, tenure: t, ctx: ctx, open: dirty || call.Snapshot && call.ReadOnly}
+	// A read that locks goes by the latest rows, even in a snapshot.
+	viewed := call.Snapshot && call.ReadOnly && !call.Sketch.Traits.Has(events.LocksRows) &&
+		len(call.Sketch.Functions)+len(call.Sketch.Procedures) == 0
+	c := &curtain{Client: client, tenure: t, ctx: ctx, open: dirty || viewed}
 	done, err := txn.Run(ctx, call, c)
 	if _, survived := errors.AsType[*events.Condition](err); err != nil && !survived {
 		return done, err
@@ -216,7 +222,7 @@ func (t *tenure) read(ctx context.Context, call *events.Call, client relay.Clien
 	if err != nil {
 		return t.withPin(call, t.lost(nil, err)), true
 	}
-	txn.Before = func(tables []string) error { return t.awaitVoted(ctx, tables) }
+	txn.Before = func(tables []string) error { return t.awaitVoted(ctx, tables, false) }
 	stop := context.AfterFunc(ctx, txn.Interrupt)
 	if call.Kind == events.CallDescribe {
 		err = txn.Describe(ctx, call, client)
@@ -231,6 +237,6 @@ func (t *tenure) read(ctx context.Context, call *events.Call, client relay.Clien
 		return t.withPin(call, t.lost(txn, err)), true
 	}
 	t.rollBack(txn)
-	done.Error, done.Ended = failure, true
+	done.Error, done.Ended, done.Seen = failure, true, t.seen.Load()
 	return t.withPin(call, done), err == nil || survived
 }

@@ -93,6 +93,9 @@ func (t *Interactive) runOnGuess(ctx context.Context, call *events.Call, guess *
 	if err := t.enter(ctx, guess.Tables, guess.Written, call); err != nil {
 		return events.Done{}, err
 	}
+	if guard == nil && t.server.Catalog.ChangedSince(guess) {
+		return events.Done{}, catalog.ErrTripped // it has waited at that DDL's hold
+	}
 	return t.run(call, &guess.Admission, guard, client)
 }
 
@@ -138,7 +141,9 @@ func (t *Interactive) run(call *events.Call, a *catalog.Admission, guard *catalo
 		}
 	}
 	writes := len(a.Written) > 0 && a.Traits.Has(events.Changes)
-	s := clientStatement{Interactive: t, call: call, Admission: a, client: client, logs: writes && !t.single}
+	// A procedure's handler can hide that a deadlock has rolled all back. Only an XA branch remembers that.
+	unguarded := t.xid == "" && !t.readOnly && len(call.Sketch.Procedures) > 0
+	s := clientStatement{Interactive: t, call: call, Admission: a, client: client, logs: (writes || unguarded) && !t.single}
 	var unrepeatable string
 	if s.logs {
 		unrepeatable = s.whyUnrepeatable()
@@ -205,6 +210,8 @@ func (s *clientStatement) whyUnrepeatable() string {
 		return s.Obstacle.Error()
 	case !s.Repeatable:
 		return prefix + "a write that uses variables, or syntax that Lockstep cannot read"
+	case s.IDs == catalog.MayDraw:
+		return prefix + "the ids of an INSERT that calls a stored function"
 	}
 	return ""
 }
