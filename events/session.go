@@ -109,7 +109,7 @@ const (
 	CallCommit
 	// CallReserve says that a Snapshot event will name the transaction.
 	CallReserve
-	// CallAwaited asks whether anything waits for the transaction.
+	// CallAwaited asks whether anything waits for the transaction. Like any call, it also checks a pin.
 	CallAwaited
 	// CallDescribe prepares a statement, and runs nothing.
 	CallDescribe

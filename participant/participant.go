@@ -42,8 +42,8 @@ type Participant struct {
 	work     sync.WaitGroup
 	// seen is the last message that the machine has been given.
 	seen atomic.Uint64
-	// heardAt is when the last heartbeat of the shard came back through NATS.
-	heardAt atomic.Pointer[time.Time]
+	// heard is the last heartbeat of the shard that came through NATS.
+	heard atomic.Pointer[heardBeat]
 	// life ends when Run returns, with a cause if the shard is refused.
 	life context.Context
 	end  context.CancelCauseFunc
@@ -121,7 +121,8 @@ func (p *Participant) Run(ctx context.Context) error {
 	p.work.Go(func() { p.appender.Run(p.life); close(written) })
 	p.work.Go(func() { every(p.life, protocol.TickInterval, func() { p.step(p.machine.Tick) }) })
 	stopBeats, err := eventlog.Listen(p.conn, p.log.Name.Beat(p.name), func(beat *events.Beat) {
-		p.step(func(now time.Time) { p.heardAt.Store(&now); p.machine.Hear(now, beat) })
+		p.heard.Store(&heardBeat{beat.Epoch, time.Now()})
+		p.step(func(now time.Time) { p.machine.Hear(now, beat) })
 	})
 	if err != nil {
 		return err

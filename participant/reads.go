@@ -206,9 +206,14 @@ func (t *tenure) show(ctx context.Context, txn *round.Interactive, call *events.
 	return done, err
 }
 
+type heardBeat struct {
+	epoch events.Position
+	at    time.Time
+}
+
 // Read implements relay.Owner. One that is cut off from NATS may have been replaced, and leaves the call to the coordinator.
 func (t *tenure) Read(ctx context.Context, call *events.Call, client relay.Client) (events.Done, bool) {
-	if heard := t.heardAt.Load(); heard == nil || time.Since(*heard) > events.Silence/2 {
+	if heard := t.heard.Load(); heard == nil || heard.epoch != t.epoch || time.Since(heard.at) > events.Silence/2 {
 		return events.Done{}, false
 	}
 	return t.read(ctx, call, client)

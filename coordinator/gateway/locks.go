@@ -25,15 +25,33 @@ type pin struct {
 	client events.Key
 }
 
+// pinning is what is known of a pin: which owner keeps it, and when that last said so.
+type pinning struct {
+	epoch     events.Position
+	confirmed time.Time
+}
+
 func (s *session) notePin(p pin, done *events.Done) {
-	_, had := s.pins[p]
+	known, had := s.pins[p]
 	switch {
 	case done.Unpinned:
 		done.Error = condition(s.unpinned())
-	case done.Pinned && !had:
-		s.pins[p] = s.coordinator.Epoch(p.shard)
+	case done.Pinned && had:
+		s.pins[p] = pinning{known.epoch, time.Now()}
+	case done.Pinned:
+		s.pins[p] = pinning{s.coordinator.Epoch(p.shard), time.Now()}
 		s.coordinator.Vouch(p.client, true)
 	}
+}
+
+func (s *session) dropPin(dropped pin) {
+	delete(s.pins, dropped)
+	for p := range s.pins {
+		if p.client == dropped.client {
+			return
+		}
+	}
+	s.coordinator.Vouch(dropped.client, false)
 }
 
 // unpinned ends the session, as one of MySQL's does with its locks. It must not go on as if it had them.
@@ -42,11 +60,21 @@ func (s *session) unpinned() error {
 	return errUnpinned
 }
 
+// checkPins comes before each statement, on whatever shard. A pin that was confirmed
+// within a LeaseInterval still has most of its lease, and any other is asked about.
 func (s *session) checkPins() error {
-	for p, epoch := range s.pins {
-		if s.coordinator.Epoch(p.shard) != epoch {
+	for p, known := range s.pins {
+		if s.coordinator.Epoch(p.shard) != known.epoch {
 			return s.unpinned()
 		}
+		if time.Since(known.confirmed) < events.LeaseInterval {
+			continue
+		}
+		done := s.once(p.shard, &events.Call{Kind: events.CallAwaited, Client: p.client, Pinned: true}, relay.Discard{})
+		if !done.Pinned {
+			return s.unpinned()
+		}
+		s.notePin(p, &done)
 	}
 	return nil
 }
@@ -149,7 +177,7 @@ func (s *session) lockOn(kind events.CallKind, shard string, tables *events.Sket
 	_, call.Pinned = s.pins[p]
 	done := s.once(shard, call, relay.Discard{})
 	if s.notePin(p, &done); done.Error == nil && !done.Pinned {
-		delete(s.pins, p)
+		s.dropPin(p)
 	}
 	return asError(done.Error)
 }

@@ -67,8 +67,8 @@ type state struct {
 	preparedBytes int
 	lastPrepared  uint32
 
-	// pins has the epoch of the owner that keeps each, and temporary the shard and name of each such table.
-	pins      map[pin]events.Position
+	// temporary has the shard and name of each such table.
+	pins      map[pin]pinning
 	temporary map[[2]string]bool
 	locks     tableLocks
 
@@ -103,7 +103,7 @@ func (s *session) reset() error {
 	rand.Read(s.lockKey[:])
 	s.state = state{
 		variables: s.standard(), prepared: map[uint32]*prepared{}, named: map[string]*statement{}, lastPrepared: s.lastPrepared,
-		pins: map[pin]events.Position{}, temporary: map[[2]string]bool{}, rowCount: -1,
+		pins: map[pin]pinning{}, temporary: map[[2]string]bool{}, rowCount: -1,
 	}
 	s.dialect, s.userVariables = s.anyFacts(s.life, s.database).dialect, map[string]string{}
 	s.note("")

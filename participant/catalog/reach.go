@@ -50,6 +50,9 @@ func (p *pinning) readCode(definition, sqlMode string) *code {
 	if len(c.Variables) > 0 {
 		c.Traits |= events.Assigns
 	}
+	if slices.Contains(c.Settings, "autocommit") {
+		c.Traits |= events.Commits // as turning it on does
+	}
 	return c
 }
 

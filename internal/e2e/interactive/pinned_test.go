@@ -42,6 +42,6 @@ func TestTheLocksOfAGatewayThatVanishesRunOut(t *testing.T) {
 	rival.do(add("b", 1, 1))
 	link.Heal()
 	assert.ErrorContains(t, tables.try(add("b", 1, 1)), "connect again")
-	assert.ErrorContains(t, named.try("DO RELEASE_LOCK('job')"), "connect again")
+	assert.ErrorContains(t, named.try(add("b", 1, 1)), "connect again", "the lock is on another shard")
 	assert.Equal(t, "100 101", b.balances(1))
 }
