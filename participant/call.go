@@ -135,7 +135,9 @@ func (s *session) begin(call *events.Call, begin func() (*round.Interactive, err
 	if err == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.party, s.connection = events.Party{Began: call.Began, Key: s.key}, s.txn.Connection()
+		if s.connection != s.txn.Connection() {
+			s.party, s.connection, s.boundAt = events.Party{Began: call.Began, Key: s.key}, s.txn.Connection(), time.Now()
+		}
 		s.watch(&s.locker)
 	}
 	return err

@@ -22,6 +22,8 @@ const (
 type locker struct {
 	party      events.Party
 	connection uint64
+	// boundAt is when it took the connection, if that serves interactive transactions.
+	boundAt time.Time
 	// since is when it began what it is doing, if that may wait long for a lock.
 	since time.Time
 	// waited says that it has been seen waiting, and heldUp that it was for another locker.
@@ -50,7 +52,7 @@ func (t *tenure) watchWaits() {
 		pause = max(watcher.Interval(), 3*time.Since(began))
 		t.step(func(now time.Time) {
 			t.blind = t.blind || errors.Is(err, shard.ErrBlind)
-			t.machine.Waiting(t.number, t.waits(now, locks))
+			t.machine.Waiting(t.number, t.waits(now, began, locks))
 			watching = t.longest(now) > 0
 			t.watching = watching
 		})
@@ -66,15 +68,19 @@ func (t *tenure) longest(now time.Time) (longest time.Duration) {
 	return longest
 }
 
-// waits names the parties behind the connections.
-func (t *tenure) waits(now time.Time, locks []shard.LockWait) (waits []events.Wait) {
+// waits names the parties behind the connections, as they were when the server was asked.
+// A connection that has changed hands since would else show a deadlock that never was.
+func (t *tenure) waits(now, asked time.Time, locks []shard.LockWait) (waits []events.Wait) {
 	graph := lockGraph{lockers: map[uint64]*locker{}, holders: map[uint64][]uint64{}}
 	for l := range t.lockers {
 		graph.lockers[l.connection] = l
 	}
 	delete(graph.lockers, 0)
 	for _, lock := range locks {
-		graph.holders[lock.Waiter] = append(graph.holders[lock.Waiter], lock.Holder)
+		waiter, holder := graph.lockers[lock.Waiter], graph.lockers[lock.Holder]
+		if (waiter == nil || waiter.since.Before(asked)) && (holder == nil || holder.boundAt.Before(asked)) {
+			graph.holders[lock.Waiter] = append(graph.holders[lock.Waiter], lock.Holder)
+		}
 	}
 	for _, l := range graph.lockers {
 		switch {
