@@ -41,6 +41,11 @@ func (q *Query) ParamTypes() string {
 	return strings.Clone(p.take(2 * q.Params)) // so that it does not keep the values alive
 }
 
+// BindsTime reports whether a parameter is a TIME.
+func (q *Query) BindsTime() bool {
+	return q.Protocol == ViaPrepared && strings.IndexByte(q.ParamTypes(), typeTime) >= 0
+}
+
 // ParamValues reads the parameters of a ViaPrepared query. The server gets their bytes and not
 // these, and is the one to refuse a malformed packet. What that lacks reads as zeros.
 func (q *Query) ParamValues() []Value {

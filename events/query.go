@@ -110,6 +110,8 @@ const (
 	UsesInsertID
 	SetsInsertID
 	UsesRand
+	// UsesClock is NOW() and its kind, and whatever could give a TIME, which takes today's date where a date is wanted.
+	UsesClock
 	// CountsRows is SQL_CALC_FOUND_ROWS.
 	CountsRows
 	// NamesLocks is GET_LOCK() and its kind.

@@ -138,6 +138,7 @@ func (s *session) begin(call *events.Call, begin func() (*round.Interactive, err
 		if s.connection != s.txn.Connection() {
 			s.party, s.connection, s.boundAt = events.Party{Began: call.Began, Key: s.key}, s.txn.Connection(), time.Now()
 		}
+		s.lone = !call.Logged
 		s.watch(&s.locker)
 	}
 	return err

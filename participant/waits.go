@@ -14,6 +14,9 @@ import (
 const (
 	// briefWait is how long a statement runs before anyone asks whether it waits.
 	briefWait = 10 * time.Millisecond
+	// loneWait is the same for one that has nothing on another shard. No deadlock across
+	// shards is made of those alone, so their waits are read only to be shown.
+	loneWait = 500 * time.Millisecond
 	// blindWait is how long it runs before it is taken to wait, where waits cannot be seen.
 	blindWait = time.Second
 )
@@ -26,6 +29,8 @@ type locker struct {
 	boundAt time.Time
 	// since is when it began what it is doing, if that may wait long for a lock.
 	since time.Time
+	// lone says that it has nothing on another shard.
+	lone bool
 	// waited says that it has been seen waiting, and heldUp that it was for another locker.
 	waited, heldUp bool
 }
@@ -45,7 +50,7 @@ func (t *tenure) watchWaits() {
 		var locks []shard.LockWait
 		var err error
 		began, worthAsking := time.Now(), false
-		if t.step(func(now time.Time) { worthAsking = !t.blind && t.longest(now) > briefWait }); worthAsking {
+		if t.step(func(now time.Time) { worthAsking = !t.blind && t.anyOverdue(now) }); worthAsking {
 			locks, err = watcher.Read(t.ctx)
 		}
 		// A long queue for one row is slow to list.
@@ -57,6 +62,15 @@ func (t *tenure) watchWaits() {
 			t.watching = watching
 		})
 	}
+}
+
+func (t *tenure) anyOverdue(now time.Time) bool {
+	for l := range t.lockers {
+		if waited := now.Sub(l.since); !l.since.IsZero() && (waited > loneWait || waited > briefWait && !l.lone) {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *tenure) longest(now time.Time) (longest time.Duration) {

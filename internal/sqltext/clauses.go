@@ -73,6 +73,8 @@ func (r *reader) symbol(c byte) {
 	case ';':
 		r.endAssignment()
 		r.clauses = clauses{}
+	case '{':
+		r.Traits |= events.UsesClock // as in {t '10:00'}
 	case '?':
 		r.Params++
 	}

@@ -113,8 +113,14 @@ func (r *reader) advance() {
 		if encoding := r.scanner.dialect.Encoding; encoding != events.UTF8 {
 			r.checkSpelling(encoding)
 		}
+		if t.Is(clockWords...) {
+			r.Traits |= events.UsesClock
+		}
 	}
 }
+
+// clockWords need no parenthesis to read the clock or to give a TIME.
+var clockWords = strings.Fields("CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP LOCALTIME LOCALTIMESTAMP UTC_DATE UTC_TIME UTC_TIMESTAMP TIME")
 
 // checkSpelling refuses bytes that a server might take for white space, or that name what Lockstep cannot tell.
 func (r *reader) checkSpelling(encoding events.Encoding) {
@@ -264,6 +270,9 @@ func (r *reader) call() {
 		builtin := spelledAsBuiltin && (grammar[name] || admit.Builtin(name, r.scanner.dialect.MariaDB))
 		if !builtin && !r.defining {
 			r.Functions = appendNew(r.Functions, name)
+		}
+		if !grammar[name] {
+			r.Traits |= events.UsesClock
 		}
 	}
 }

@@ -18,6 +18,7 @@ func parseTable(name, ddl string) *table {
 	all := words(word.FindAllString(ddl, -1))
 	body, options := all.group()
 	t := &table{name: name, engine: options.after("engine", "="), versioned: options.has("system", "versioning")}
+	t.clocked = clockInTable.MatchString(ddl)
 	if options.has("sequence", "=", "1") {
 		t.engine = "SEQUENCE"
 	}
@@ -184,3 +185,5 @@ func unquote(name string) string {
 	}
 	return strings.ReplaceAll(name[1:len(name)-1], "``", "`")
 }
+
+var clockInTable = regexp.MustCompile(`(?i)\b(time|timestamp|current_timestamp|versioning|check)\b|\b(DEFAULT|AS) \w*\(`)

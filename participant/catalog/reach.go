@@ -157,7 +157,11 @@ func (r *reacher) relation(name string, change events.Traits) error {
 	}
 	r.changed[name] = known | change
 	r.Tables = appendNew(r.Tables, name)
-	switch o := r.use(kindRelation, name); {
+	o := r.use(kindRelation, name)
+	if o.table == nil || o.table.clocked {
+		r.Traits |= events.UsesClock
+	}
+	switch {
 	case absent(o):
 		r.Absent = true
 	case o.err != nil:
@@ -224,7 +228,7 @@ func (r *reacher) routine(kind kind, what, name string) error {
 }
 
 func (r *reacher) run(c *code) error {
-	r.Stored = true
+	r.Stored, r.Traits = true, r.Traits|events.UsesClock
 	r.Settings = appendNew(r.Settings, c.Settings...)
 	return cmp.Or(c.err, r.sketch(&c.Sketch))
 }

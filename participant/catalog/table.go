@@ -16,6 +16,8 @@ type table struct {
 	refers []string
 	// versioned is set if the server keeps the history of rows.
 	versioned bool
+	// clocked is set if it has an expression, or a column of a type that may take or need the present time.
+	clocked bool
 	// calls has the functions in generated columns and CHECK constraints.
 	calls []string
 }

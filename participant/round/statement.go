@@ -224,14 +224,14 @@ func (s *clientStatement) stamp() {
 		seconds, _ := strconv.ParseFloat(own, 64) // a server has spelled it
 		s.step.Clock = int64(math.Round(seconds * 1e6))
 	}
-	if s.logs && s.replayable() && s.Repeatable {
-		if s.Traits.Has(events.UsesRand) {
-			s.pending = append(s.pending, seedRand(s.step.Seed, 0))
-		}
-		s.pending, s.session.ClockSet = append(s.pending, setClock(s.step.Clock)), true
-		return
+	replayed := s.logs && s.replayable() && s.Repeatable
+	if replayed && s.Traits.Has(events.UsesRand) {
+		s.pending = append(s.pending, seedRand(s.step.Seed, 0))
 	}
-	if s.session.ClockSet {
+	switch {
+	case replayed && (s.Traits.Has(events.UsesClock) || s.call.BindsTime()):
+		s.pending, s.session.ClockSet = append(s.pending, setClock(s.step.Clock)), true
+	case !replayed && s.session.ClockSet:
 		s.pending, s.resetsClock = append(s.pending, "SET timestamp = "+cmp.Or(own, "DEFAULT")), true
 	}
 }
