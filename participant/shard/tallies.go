@@ -21,14 +21,15 @@ func (s *Server) Mark(ctx context.Context, mark uint64) error {
 	return err
 }
 
-// TallySQL is the statement that writes a tally. It locks the slot's row and no gap.
+// TallySQL is the statement that writes a tally. It locks the slot's row and no gap, and
+// costs the server less than an UPDATE, which would go through the optimizer.
 func TallySQL(t protocol.Tally) string {
-	if t.After == 0 {
-		return fmt.Sprintf("INSERT INTO %s VALUES (%d,%d,%d) ON DUPLICATE KEY UPDATE number = GREATEST(number, %[4]d)",
-			events.TableTallies, t.Epoch, t.Slot, t.Number)
+	first := t.Number
+	if t.After > 0 {
+		first = 0 // the row has been lost
 	}
-	return fmt.Sprintf("UPDATE %s SET number = %d WHERE epoch = %d AND slot = %d AND number BETWEEN %d AND %[2]d",
-		events.TableTallies, t.Number, t.Epoch, t.Slot, t.After)
+	return fmt.Sprintf("INSERT INTO %s VALUES (%d,%d,%d) ON DUPLICATE KEY UPDATE number = IF(number BETWEEN %d AND %d, %[6]d, number)",
+		events.TableTallies, t.Epoch, t.Slot, first, t.After, t.Number)
 }
 
 // StoreTally writes a tally in a transaction of its own.
