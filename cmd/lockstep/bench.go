@@ -64,7 +64,8 @@ Through the gateway:
 
 Through the gateway without sole_writer, by the sysbench program with 16 threads:
 
-  oltp_point_select  oltp_read_only  oltp_read_write  oltp_insert  (sysbench names all four)`,
+  oltp_point_select  oltp_read_only  oltp_read_write  oltp_insert
+  oltp_read_write-uniform  over 100,000 rows, none of them hot     (sysbench names all five)`,
 		Example: `  lockstep bench
   lockstep bench --workload hot,ledger --json
   lockstep bench --workload sysbench --duration 10s

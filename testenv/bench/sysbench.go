@@ -38,18 +38,25 @@ func (s *site) prepareSysbench(ctx context.Context) error {
 		if err := s.pools[i].PingContext(ctx); err != nil {
 			return err
 		}
-		args := []string{"prepare"}
+		options := s.workload.sysbenchOptions()
 		if i > 0 {
-			args = []string{"--table-size=0", "prepare"}
+			options = []string{"--table-size=0"}
 		}
-		if _, err := sysbench(ctx, s.workload.Sysbench, dsn, args...); err != nil {
+		if _, err := sysbench(ctx, s.workload.Sysbench, dsn, append(options, "prepare")...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// runSysbench leaves all but the threads and the time at sysbench's defaults.
+// sysbenchOptions gives all that differs from sysbench's defaults, but for the threads and the time.
+func (w *Workload) sysbenchOptions() []string {
+	if !w.Uniform {
+		return nil
+	}
+	return []string{fmt.Sprint("--table-size=", w.Accounts), "--rand-type=uniform"}
+}
+
 func (l *load) runSysbench(ctx context.Context, threads int, duration time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, duration+patience)
 	defer cancel()
@@ -58,7 +65,8 @@ func (l *load) runSysbench(ctx context.Context, threads int, duration time.Durat
 		limit = fmt.Sprint("--events=", threads)
 	}
 	script := l.site.workload.Sysbench
-	output, err := sysbench(ctx, script, l.site.entrance, fmt.Sprint("--threads=", threads), limit, "--histogram", "run")
+	args := append(l.site.workload.sysbenchOptions(), fmt.Sprint("--threads=", threads), limit, "--histogram", "run")
+	output, err := sysbench(ctx, script, l.site.entrance, args...)
 	if err != nil {
 		return err
 	}

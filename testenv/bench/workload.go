@@ -38,6 +38,8 @@ type Workload struct {
 	Bulk bool `json:"bulk,omitzero"`
 	// Sysbench replaces it with this script of the sysbench program, on one shard.
 	Sysbench string `json:"sysbench,omitzero"`
+	// Uniform makes sysbench choose evenly among Accounts rows. By default it has 10,000, and favours 100 of them.
+	Uniform bool `json:"uniform,omitzero"`
 	// Memory takes the peak memory of each of Lockstep's runs.
 	Memory bool `json:"memory,omitzero"`
 	// OneShard keeps both sides of a transfer on one shard.
@@ -97,6 +99,7 @@ var workloads = []Workload{
 	sysbenchWorkload("oltp_point_select"),
 	sysbenchWorkload("oltp_read_only"),
 	sysbenchWorkload("oltp_read_write"),
+	{Name: "oltp_read_write-uniform", Clients: []int{16}, Gateway: true, OtherWriters: true, Sysbench: "oltp_read_write", Uniform: true},
 	sysbenchWorkload(sysbenchInsert),
 }
 
