@@ -104,7 +104,7 @@ END//`
 		s := b.in(t).session()
 		rival, err := b.DB("b").BeginTx(b.ctx, nil)
 		require.NoError(t, err)
-		defer func() { _ = rival.Rollback() }() // it may have ended
+		defer func() { _ = rival.Rollback() }()                             // it may have ended
 		_, err = rival.Exec("UPDATE account SET balance = 0 WHERE id >= 2") // the server spares the larger
 		require.NoError(t, err)
 		s.do("USE b", "CREATE TEMPORARY TABLE scratch (n INT)")
