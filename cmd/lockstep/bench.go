@@ -62,10 +62,11 @@ Through the gateway:
   transfer-hot     10 accounts a shard        bulk            100 MB in one transaction
   transfer-single  one client, for latency    bulk-shared     the same, without sole_writer
 
-Through the gateway without sole_writer, by the sysbench program with 16 threads:
+Through the gateway without sole_writer, by the sysbench program with 16 threads (sysbench names all five):
 
-  oltp_point_select  oltp_read_only  oltp_read_write  oltp_insert
-  oltp_read_write-uniform  over 100,000 rows, none of them hot     (sysbench names all five)`,
+  oltp_point_select  one row by its key  oltp_read_write          reads and writes of 100 hot rows
+  oltp_read_only     rows and ranges     oltp_read_write-uniform  the same over 100,000 rows
+  oltp_insert        one new row`,
 		Example: `  lockstep bench
   lockstep bench --workload hot,ledger --json
   lockstep bench --workload sysbench --duration 10s

@@ -103,7 +103,7 @@ func TestReadTellsTraits(t *testing.T) {
 		"CREATE PROCEDURE p() ROLLBACK TO s":                             0,
 		"CREATE PROCEDURE p() COMMIT NO RELEASE":                         events.Commits,
 		"CREATE PROCEDURE p() BEGIN SELECT 1; START TRANSACTION; END":    events.Commits,
-		"CREATE PROCEDURE p() IF (SELECT 1) THEN DROP TABLE t; END IF":   events.Commits,
+		"CREATE PROCEDURE p() IF (SELECT 1) THEN DROP TABLE t; END IF":   events.Commits | events.UsesClock,
 		"CREATE PROCEDURE p() ANALYZE TABLE t":                           events.Commits,
 	} {
 		reading, err := sqltext.Read(text, mySQL)
