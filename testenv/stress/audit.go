@@ -29,7 +29,7 @@ func (audits) step(ctx context.Context, c *client) error {
 		if s.err == nil && surplus != 0 {
 			c.tally.violate("in a snapshot, the bank's money was off by %d", surplus)
 		}
-		s.exec("COMMIT")
+		s.endSnapshot()
 		return nil
 	})
 }

@@ -16,6 +16,8 @@ import (
 // retryPause keeps clients from spinning while a gateway or a shard is down.
 const retryPause = 20 * time.Millisecond
 
+const errnoTableRebuilt = 1412
+
 // passing are the errors that say: it was rolled back, so try again.
 var passing = []uint16{
 	events.ErrnoRetry, 1205 /* a lock wait timed out */, 1053, /* the gateway is stopping */
@@ -66,9 +68,17 @@ func (c *client) persist(ctx context.Context, try func(*session) error) error {
 }
 
 // repeatIfInDoubt has persist try again after a lone statement that may safely run twice.
-func (s *session) repeatIfInDoubt() {
-	if doubt, ok := errors.AsType[*mysql.MySQLError](s.err); ok && doubt.Number == events.ErrnoUnknown {
-		s.err = errors.New(doubt.Message)
+func (s *session) repeatIfInDoubt() { s.repeatAfter(events.ErrnoUnknown) }
+
+// endSnapshot has persist try again if DDL rebuilt a table after the snapshot began, since MySQL cannot read it then.
+func (s *session) endSnapshot() {
+	s.exec("COMMIT")
+	s.repeatAfter(errnoTableRebuilt)
+}
+
+func (s *session) repeatAfter(errno uint16) {
+	if refusal, ok := errors.AsType[*mysql.MySQLError](s.err); ok && refusal.Number == errno {
+		s.err = errors.New(refusal.Message)
 	}
 }
 

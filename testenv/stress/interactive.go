@@ -106,7 +106,7 @@ func (a *attempt) view(s *session) error {
 	if s.exec("START TRANSACTION READ ONLY"); a.runAll(s) {
 		a.outcome.State = lockstep.Committed
 	}
-	s.exec("COMMIT")
+	s.endSnapshot()
 	return nil
 }
 
