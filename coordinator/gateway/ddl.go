@@ -8,6 +8,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/relay"
 	"github.com/lockstep/lockstep/internal/sqltext"
 )
 
@@ -109,13 +110,34 @@ func (s *session) adaptTable(ro *routed, r *request) error {
 }
 
 func (s *session) alter(ro *routed, r *request) error {
-	if err := s.endBeforeDDL(); err != nil {
+	if err := s.endBeforeParsed(ro); err != nil {
 		return err
 	}
 	if s.traits.readOnly {
 		return failure(mysql.ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION, "Cannot execute statement in a READ ONLY transaction.")
 	}
 	return s.call(events.CallDDL, ro, r)
+}
+
+// endBeforeParsed is endBeforeDDL for a statement that only its server can parse. MySQL commits
+// nothing for one that does not parse, so the server is first asked to prepare it.
+func (s *session) endBeforeParsed(ro *routed) error {
+	if s.txn == nil {
+		return s.endBeforeDDL()
+	}
+	parsing, warnings := *ro, s.warnings
+	parsing.sketch = events.Sketch{} // until the commit, it must not wait for its tables
+	r := &request{query: events.Query{Protocol: events.ViaPrepared}, describes: true, into: relay.Discard{}}
+	if err := s.call(events.CallDescribe, &parsing, r); err != nil && (s.txn == nil || fromParser(condition(err))) {
+		return err
+	}
+	s.warnings = warnings
+	return s.endBeforeDDL()
+}
+
+// fromParser leaves out the errors that a prepare meets after parsing: the SQL states 42Sxx are about tables and columns.
+func fromParser(why *events.Condition) bool {
+	return why.Errno != mysql.ER_UNSUPPORTED_PS && why.Errno != events.ErrnoRetry && !strings.HasPrefix(why.State, "42S")
 }
 
 // endBeforeDDL is the commit that a statement which commits by itself brings about.
@@ -214,7 +236,7 @@ func (s *session) runMaintenance(st *statement, r *request) error {
 		return err
 	}
 	if verb.Is("CHECK") {
-		if err := s.endBeforeDDL(); err != nil {
+		if err := s.endBeforeParsed(ro); err != nil {
 			return err
 		}
 	}
