@@ -135,9 +135,13 @@ func (s *session) endBeforeParsed(ro *routed) error {
 	return s.endBeforeDDL()
 }
 
-// fromParser leaves out the errors that a prepare meets after parsing: the SQL states 42Sxx are about tables and columns.
+// fromParser leaves out the errors that say nothing of a statement's text.
 func fromParser(why *events.Condition) bool {
-	return why.Errno != mysql.ER_UNSUPPORTED_PS && why.Errno != events.ErrnoRetry && !strings.HasPrefix(why.State, "42S")
+	switch why.Errno {
+	case mysql.ER_UNSUPPORTED_PS, mysql.ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION, events.ErrnoRetry:
+		return false
+	}
+	return !strings.HasPrefix(why.State, "42S") // these are about tables and columns
 }
 
 // endBeforeDDL is the commit that a statement which commits by itself brings about.
