@@ -49,6 +49,10 @@ func (s *session) runShow(st *statement, r *request, words sqltext.Scanner) erro
 		return h.routines("PROCEDURE")
 	case w.Accept("FUNCTION", "STATUS"):
 		return h.routines("FUNCTION")
+	case w.Accept("PACKAGE", "STATUS"):
+		return h.routines("PACKAGE")
+	case w.Accept("PACKAGE", "BODY", "STATUS"):
+		return h.routines("PACKAGE BODY")
 	case w.Accept("EVENTS"):
 		return h.events()
 	case w.Accept("VARIABLES"):

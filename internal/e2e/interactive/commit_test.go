@@ -127,7 +127,10 @@ func TestADirectCommitInDoubtSaysSo(t *testing.T) {
 		b := open(t, way)
 		s := b.session()
 		s.do("BEGIN", add("b", 1, 1))
-		fault := onCommit(b.link, proxy.LoseReply)
+		// The first reply is for the tally that travels with the COMMIT, so the link stays until the commit shows.
+		fault := b.link.Arm(proxy.Trigger{Match: proxy.Contains("COMMIT"), Action: proxy.LoseReply, After: func() {
+			assert.Eventually(t, func() bool { return b.balances(1) == "100 101" }, 10*time.Second, time.Millisecond)
+		}})
 		err := s.try("COMMIT")
 		b.fired(fault)
 		require.Equal(t, events.ErrnoUnknown, errno(err), err)
