@@ -110,6 +110,8 @@ func TestArgumentsMeanWhatParametersDo(t *testing.T) {
 		pools := append([]string{allValues}, columnTypes[column].pools...)
 		if o.Server.MariaDB {
 			pools = []string{integers, decimals} // its parameters do not treat strings as MySQL's do
+			// It lets DISTINCT sort by what is not selected, and the order is then undefined.
+			position = strings.Replace(position, "DISTINCT c > ? FROM $ ORDER BY c > ?", "DISTINCT c > ? FROM $ ORDER BY 1", 1)
 		}
 		intents := drawIntents(random, strings.ReplaceAll(position, "$", table), pools[random.IntN(len(pools))])
 		done := o.compare(table, intents, fmt.Sprintf("%s, sql_mode %.9q", columnTypes[column].name, o.Server.SQLMode))
