@@ -9,6 +9,7 @@ import (
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/relay"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // Codes that MySQL clients know.
@@ -154,7 +155,7 @@ func (t *Transaction) end(failure *events.Condition) *events.Condition {
 	if len(waits) == 0 && !t.named {
 		return failure
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), endTime)
+	ctx, cancel := context.WithTimeout(context.Background(), timing.Silence)
 	defer cancel()
 	for _, wait := range waits {
 		wait(ctx)

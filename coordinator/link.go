@@ -10,14 +10,7 @@ import (
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/relay"
-)
-
-const (
-	// pollInterval is how often a frame that has no answer is asked about.
-	pollInterval = 250 * time.Millisecond
-	// ownerTime is how long a transaction waits for a shard to have an owner.
-	ownerTime = 5 * time.Second
-	endTime   = time.Second
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // link carries one transaction's calls to one owner of a shard.
@@ -42,7 +35,7 @@ type link struct {
 
 // awaitOwner waits for a shard that is changing hands.
 func (c *Coordinator) awaitOwner(ctx context.Context, shard string) (events.Position, error) {
-	for deadline := time.Now().Add(ownerTime); ; time.Sleep(protocol.TickInterval / 4) {
+	for deadline := time.Now().Add(timing.Heal); ; time.Sleep(protocol.TickInterval / 4) {
 		epoch, why := c.owner(shard)
 		if why == nil {
 			return epoch, nil
@@ -145,7 +138,7 @@ func (l *link) exchange(ctx context.Context, op events.Op, data string) (*events
 	if err := l.send(op, data); err != nil {
 		return nil, err
 	}
-	polls := time.NewTicker(pollInterval)
+	polls := time.NewTicker(timing.Check)
 	defer polls.Stop()
 	for polled := false; ; {
 		select {
@@ -179,7 +172,7 @@ func (l *link) recall() (*events.Answer, error) {
 	asked := l.seq
 	l.seq++
 	_ = l.send(events.OpEnd, "") // without an answer, the commit is in doubt
-	for late := time.After(endTime); ; {
+	for late := time.After(timing.Silence); ; {
 		select {
 		case answer := <-l.answers:
 			switch {
@@ -199,8 +192,7 @@ func (l *link) recall() (*events.Answer, error) {
 }
 
 func (l *link) deposed() bool {
-	epoch, why := l.owner(l.shard)
-	return epoch != l.epoch || why != nil
+	return ask(l.Coordinator, func(m *protocol.Machine) bool { return m.Deposed(l.shard, l.epoch) })
 }
 
 func (l *link) send(op events.Op, data string) error {

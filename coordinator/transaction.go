@@ -15,6 +15,7 @@ import (
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/relay"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // Transaction is an interactive transaction. It serves one goroutine at a time.
@@ -253,7 +254,7 @@ func (t *Transaction) TakeSnapshot(call *events.Call) error {
 	select {
 	case <-t.viewing:
 		return nil
-	case <-time.After(ownerTime):
+	case <-time.After(timing.Heal):
 		return errors.New("the log did not take the snapshot in time")
 	case <-t.ctx.Done():
 		return context.Cause(t.ctx)

@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 const (
 	// BeatInterval is how often a shard's owner sends a Beat.
 	BeatInterval = 100 * time.Millisecond
 	// Silence is how long without a Beat makes an owner count as gone.
-	Silence = time.Second
+	Silence = timing.Silence
 )
 
 // Health is what a shard's owner says of it.
@@ -19,7 +21,7 @@ type Health string
 // The kinds of health.
 const (
 	Serving    Health = "serving"
-	Stalled    Health = "stalled" // serving, but the server is slow to commit
+	Stalled    Health = "stalled" // serving, but the server is slow to commit, or cannot for now
 	Recovering Health = "recovering"
 	Down       Health = "down" // the owner has no usable server, or is leaving
 	Broken     Health = "failed"
@@ -39,6 +41,8 @@ type Beat struct {
 	Detail string
 	// Primary is the address of the server that the owner last reached.
 	Primary string
+	// Working says that the server is running or ending a transaction, so that a vote that is missing may yet come.
+	Working bool
 	// Applied runs ahead of the Applied events, so that callers need not wait
 	// for one more synced append.
 	Applied []Position

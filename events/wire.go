@@ -20,6 +20,7 @@ func (b *Beat) code(c *codec) {
 	c.text((*string)(&b.Health))
 	c.text(&b.Detail)
 	c.text(&b.Primary)
+	c.flag(&b.Working)
 	list(c, &b.Applied, eachNumber)
 	list(c, &b.Waits, (*Wait).code)
 }

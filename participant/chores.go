@@ -1,14 +1,19 @@
 package participant
 
-import "time"
+import (
+	"time"
 
-const checkInterval = 250 * time.Millisecond
+	"github.com/lockstep/lockstep/internal/timing"
+)
 
-// watchServer ends the tenure of a server that died, hangs or was demoted while idle.
+// watchServer ends the tenure of a server that has died or was demoted while idle, and reports one that can commit nothing.
 func (t *tenure) watchServer() {
-	every(t.ctx, checkInterval, func() {
-		if err := t.server.Check(); err != nil {
+	every(t.ctx, timing.Check, func() {
+		obstacle, err := t.server.Check()
+		if err != nil {
 			t.lose(err)
+			return
 		}
+		t.step(func(time.Time) { t.machine.Obstructed(t.number, obstacle) })
 	})
 }

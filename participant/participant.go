@@ -42,6 +42,8 @@ type Participant struct {
 	work     sync.WaitGroup
 	// seen is the last message that the machine has been given.
 	seen atomic.Uint64
+	// lastBeat is the last heartbeat that was sent, for as long as the participant owns the shard.
+	lastBeat atomic.Pointer[events.Beat]
 	// heard is the last heartbeat of the shard that came through NATS.
 	heard atomic.Pointer[heardBeat]
 	// life ends when Run returns, with a cause if the shard is refused.
@@ -87,8 +89,9 @@ func (p *Participant) step(input func(now time.Time)) {
 	effects := p.machine.Effects()
 	if effects.Beat != nil {
 		effects.Beat.Primary = p.primary
-		// Another follows soon.
-		_ = p.conn.Publish(p.log.Name.Beat(p.name), events.Encode(effects.Beat))
+		p.beat(effects.Beat)
+	} else if !p.machine.Owns() {
+		p.lastBeat.Store(nil)
 	}
 	for _, offer := range effects.Offers {
 		// The vote is logged if this is lost.
@@ -120,6 +123,7 @@ func (p *Participant) Run(ctx context.Context) error {
 	written := make(chan struct{})
 	p.work.Go(func() { p.appender.Run(p.life); close(written) })
 	p.work.Go(func() { every(p.life, protocol.TickInterval, func() { p.step(p.machine.Tick) }) })
+	p.work.Go(p.keepBeating)
 	stopBeats, err := eventlog.Listen(p.conn, p.log.Name.Beat(p.name), func(beat *events.Beat) {
 		p.heard.Store(&heardBeat{beat.Epoch, time.Now()})
 		p.step(func(now time.Time) { p.machine.Hear(now, beat) })

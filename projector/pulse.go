@@ -43,7 +43,7 @@ func (p *Pulse) Hear(now time.Time, beat *events.Beat) {
 // Tick must be called several times a second. A long gap means that this
 // process was paused, so the silence was its own.
 func (p *Pulse) Tick(now time.Time) {
-	if now.Sub(p.ticked) > events.Silence/2 {
+	if now.Sub(p.ticked) > firstListen {
 		p.since = now
 	}
 	p.ticked = now
@@ -58,7 +58,7 @@ func (p *Pulse) Latest(now time.Time, shard events.ShardState) events.Beat {
 		return *last.beat
 	case now.Sub(p.foreign[shard.Name]) < events.Silence:
 		return events.Beat{Shard: shard.Name, Health: events.OtherVersion, Detail: "it runs another release"}
-	case now.Sub(p.since) < firstListen || now.Sub(p.ticked) > events.Silence/2:
+	case now.Sub(p.since) < firstListen || now.Sub(p.ticked) > firstListen:
 		return events.Beat{Shard: shard.Name, Health: events.Unheard}
 	}
 	return events.Beat{Shard: shard.Name, Health: events.Silent, Detail: "no participant is heard"}

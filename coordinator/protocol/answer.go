@@ -63,7 +63,7 @@ func (m *Machine) sweep() {
 				return Answer{Outcome: pending(e.Transaction.ID, why)}, true
 			}
 		}
-		if a, ok := m.lateCommit(e); ok || m.now.Sub(e.asked) < patience {
+		if a, ok := m.lateCommit(e); ok || m.waited(e) < patience {
 			return a, ok
 		}
 		return Answer{Outcome: m.unfinished(e)}, true

@@ -19,7 +19,9 @@ type flight struct {
 	// began is when this coordinator saw the round open, and due when it first
 	// saw that the group's owner had something to do.
 	began, due time.Time
-	decided    bool
+	// moved is when anything was last seen to be done for it.
+	moved   time.Time
+	decided bool
 	// hinted has the shards whose heartbeats say that they have applied.
 	hinted    []string
 	finished  bool
@@ -35,13 +37,13 @@ func (m *Machine) opened(g *projector.Group) {
 		f = sent
 		delete(m.sent, g.Spec.Ref)
 	}
-	f.group, f.began = g, m.now
+	f.group, f.began, f.moved = g, m.now, m.now
 	m.flights[g.GTID()] = f
 	m.unsaved.work = true
 }
 
 func (m *Machine) retried(f *flight) {
-	f.began, f.due, f.decided = m.now, time.Time{}, false
+	f.began, f.moved, f.due, f.decided = m.now, m.now, time.Time{}, false
 }
 
 // verdict is the decision that the round is ready for, or nil.
@@ -79,7 +81,7 @@ func (m *Machine) yield(f *flight) {
 }
 
 func (m *Machine) committed(f *flight) {
-	f.due = time.Time{}
+	f.due, f.moved = time.Time{}, m.now
 	m.yield(f)
 	m.finishIfApplied(f)
 }

@@ -132,7 +132,7 @@ func (d *draft) add(e *entry) bool {
 
 func (m *Machine) send(lane events.Lane, entries []*entry) *flight {
 	m.lastRef++
-	f := &flight{own: true, lane: lane, entries: entries}
+	f := &flight{own: true, lane: lane, entries: entries, moved: m.now}
 	group := &events.Group{
 		Ref: m.lastRef, Lane: lane, Clock: m.now.UnixMicro(), Seed: m.config.Rand.Uint64(),
 		Transactions: make([]events.Transaction, len(entries)),

@@ -8,6 +8,7 @@ package protocol
 
 import (
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/lockstep/lockstep/events"
@@ -102,9 +103,11 @@ type Machine struct {
 	releases []events.Event
 	logFull  bool
 	swept    time.Time
-	unsaved  unsaved
-	slow     slowShapes
-	offers   projector.Offers
+	// redoAt is when the last piece of any redo log was read.
+	redoAt  time.Time
+	unsaved unsaved
+	slow    slowShapes
+	offers  projector.Offers
 	// heldShapes has the shapes of intents that met a hold, with the time of their next try.
 	heldShapes slowShapes
 	// victims has the interactive transactions that were lately chosen, and when.
@@ -155,7 +158,15 @@ func (m *Machine) SetLogFull(full bool) { m.logFull = full }
 func (m *Machine) Read(now time.Time, msg *events.Message) {
 	m.now = now
 	m.unsaved.count(msg)
+	if slices.ContainsFunc(msg.Events, isRedo) {
+		m.redoAt = now
+	}
 	m.state.Apply(msg, m.changed)
+}
+
+func isRedo(e events.Event) bool {
+	_, is := e.(*events.Redo)
+	return is
 }
 
 func (m *Machine) changed(c projector.Change) {
@@ -163,7 +174,9 @@ func (m *Machine) changed(c projector.Change) {
 	case projector.Opened:
 		m.opened(c.Group)
 	case projector.Voted:
-		if f := m.flights[c.Group.GTID()]; f.own {
+		f := m.flights[c.Group.GTID()]
+		f.moved = m.now
+		if f.own {
 			m.decideIfDue(f)
 		}
 	case projector.Retried:

@@ -2,20 +2,20 @@ package protocol
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
+	"github.com/lockstep/lockstep/projector"
 )
 
-const (
-	// ownerGrace is how long a group's owner has to act before another coordinator does.
-	ownerGrace = 300 * time.Millisecond
-	// overtime is how far past its time limit a round may be before it is aborted.
-	overtime = 5 * time.Second
-)
+// ownerGrace is how long a group's owner has to act before another coordinator does.
+const ownerGrace = 300 * time.Millisecond
 
 // resolve does what is overdue for an open group, whoever began it.
 func (m *Machine) resolve(f *flight) {
+	m.noteWork(f)
 	switch g := f.group; {
 	case g.Committed():
 		if f.own && !f.finished && m.now.Sub(f.began) >= ownerGrace {
@@ -62,18 +62,35 @@ func (m *Machine) hopeless(f *flight) string {
 		if part.Ready() {
 			continue
 		}
-		switch health := m.latest(part.Shard).Health; health {
-		case events.Serving, events.Unheard, events.OtherVersion:
-		case events.Stalled:
-			if f.lane != events.SoloLane {
-				return fmt.Sprintf("shard %s is %s", part.Shard, health)
-			}
-		default:
+		health := m.latest(part.Shard).Health
+		// Only a shared lane has others behind it that need not wait for a shard that is slow.
+		if gone(health) || health == events.Stalled && f.lane.Shared() {
 			return fmt.Sprintf("shard %s is %s", part.Shard, health)
 		}
-	}
-	if m.now.Sub(f.began) > m.config.IntentTime+overtime {
-		return "the round stayed open too long"
+		if m.standstill(f) > timing.Heal {
+			return fmt.Sprintf("shard %s does not vote", part.Shard)
+		}
 	}
 	return ""
+}
+
+// gone reports whether a shard's owner is known to have lost the transactions that it had.
+func gone(health events.Health) bool {
+	return health != events.Serving && health != events.Stalled && health != events.Unheard && health != events.OtherVersion
+}
+
+// noteWork counts it as progress that a shard whose word is missing is at work.
+func (m *Machine) noteWork(f *flight) {
+	if f.group.Committed() || f.decided {
+		return
+	}
+	if slices.ContainsFunc(f.group.Parts, func(p projector.Part) bool { return !p.Ready() && m.latest(p.Shard).Working }) {
+		f.moved = m.now
+	}
+}
+
+// standstill is how long nothing has been done for a group. Neither its age nor its size counts:
+// a server may prepare for minutes, and any transaction's redo log may keep the log busy.
+func (m *Machine) standstill(f *flight) time.Duration {
+	return min(m.now.Sub(f.moved), m.now.Sub(m.redoAt))
 }

@@ -54,10 +54,19 @@ func (m *Machine) sessionAborted(f *flight, again []*entry, cause events.Event) 
 	m.Submit(m.now, &Request{Transaction: txn, Interactive: true, Abort: RolledBack(why)})
 }
 
+// waited is how much of its callers' patience an entry has used. An intent is simply sent again, but
+// an interactive caller who is given up on is left in doubt. So that waits for as long as its commit moves.
+func (m *Machine) waited(e *entry) time.Duration {
+	if f := e.flight; f != nil && f.lane == events.SessionLane {
+		return m.standstill(f)
+	}
+	return m.now.Sub(e.asked)
+}
+
 // lateCommit is the answer to an interactive caller whose commit is decided, but slow to be applied.
 func (m *Machine) lateCommit(e *entry) (Answer, bool) {
 	f := e.flight
-	if f == nil || f.lane != events.SessionLane || f.group == nil || !f.group.Committed() || m.now.Sub(e.asked) < applyPatience {
+	if f == nil || f.lane != events.SessionLane || f.group == nil || !f.group.Committed() || m.now.Sub(f.moved) < applyPatience {
 		return Answer{}, false
 	}
 	outcome, _ := f.group.Outcome(f.group.Member(0))
@@ -86,6 +95,11 @@ func (m *Machine) Owner(shard string) (events.Position, *events.Error) {
 		return epoch, nil
 	}
 	return epoch, m.firstUnavailable([]string{shard})
+}
+
+// Deposed reports whether a shard's owner of that epoch has lost its transactions.
+func (m *Machine) Deposed(shard string, epoch events.Position) bool {
+	return m.state.Shard(shard).Epoch != epoch || gone(m.latest(shard).Health) || m.NeedsOperator(shard) != nil
 }
 
 // Offered takes a shard's vote on a one-phase round.

@@ -1,6 +1,9 @@
 package protocol
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // AskKind is a step that an interactive transaction takes outside the log.
 type AskKind uint8
@@ -24,9 +27,10 @@ type ask struct {
 	lockedAt Stamp
 	// after is a message that the shard must have read.
 	after uint64
-	// granted and tally are for a Write, from then until its Finish.
-	granted bool
-	tally   Tally
+	// These are for a Write, from then until its Finish.
+	granted   bool
+	grantedAt time.Time
+	tally     Tally
 }
 
 // Ask asks leave for a transaction of the current tenure, whose last statement
@@ -61,7 +65,7 @@ func (m *Machine) grant(h horizon) {
 		}
 		m.out.Granted = append(m.out.Granted, a.ticket)
 		if a.kind == Write {
-			a.granted, a.tally = true, m.takeSlot()
+			a.granted, a.grantedAt, a.tally = true, m.now, m.takeSlot()
 		}
 		return !a.granted
 	})

@@ -17,10 +17,6 @@ import (
 // TickInterval is how often Tick should be called.
 const TickInterval = 50 * time.Millisecond
 
-// stallAfter is how long a job that should be instant may take before the
-// shard asks to be left out of new groups.
-const stallAfter = 500 * time.Millisecond
-
 // Config is what a Machine needs to know.
 type Config struct {
 	Shard  string
@@ -48,6 +44,8 @@ type Machine struct {
 	trouble string
 	broken  bool
 	leaving bool
+	// obstacle, if set, says why the server can commit nothing for now.
+	obstacle string
 
 	runs    []*run // in log order
 	clock   Stamp
@@ -156,6 +154,16 @@ func (m *Machine) Waiting(tenure int, waits []events.Wait) {
 		m.waits, m.beatAt = waits, time.Time{}
 	}
 }
+
+// Obstructed says why a tenure's server can commit nothing for now, or with "", that it can.
+func (m *Machine) Obstructed(tenure int, obstacle string) {
+	if tenure == m.tenure {
+		m.obstacle = obstacle
+	}
+}
+
+// Owns reports whether the participant is the shard's owner, and so sends heartbeats.
+func (m *Machine) Owns() bool { return m.owner() }
 
 // Tick lets time pass.
 func (m *Machine) Tick(now time.Time) {

@@ -1,10 +1,12 @@
 package protocol
 
 import (
+	"math"
 	"slices"
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // reportApplied tells the log with the next tick, as it would only delay the
@@ -25,6 +27,7 @@ func (m *Machine) beat() {
 	}
 	beat := &events.Beat{Shard: m.config.Shard, Epoch: m.epoch, Applied: m.hints, Waits: m.waits}
 	beat.Health, beat.Detail = m.health()
+	beat.Working = m.obstacle == "" && m.working()
 	m.out.Beat, m.hints, m.beatAt = beat, nil, m.now
 }
 
@@ -38,18 +41,33 @@ func (m *Machine) health() (events.Health, string) {
 		return events.Recovering, m.blocker()
 	case m.phase != serving:
 		return events.Down, m.trouble
-	case slices.ContainsFunc(m.runs, m.stalled):
+	case m.obstacle != "":
+		return events.Stalled, m.obstacle
+	case slices.ContainsFunc(m.runs, m.stalled), m.writesStalled():
 		return events.Stalled, "the server is slow to end a transaction"
-	case m.now.Sub(m.lookups.failedAt) < stallAfter:
+	case m.now.Sub(m.lookups.failedAt) < timing.Stall:
 		// Coordinators then turn to each id's other keeper.
 		return events.Stalled, "the server has failed to look ids up"
 	}
 	return events.Serving, ""
 }
 
+// stalled reports whether a run has long held up a lane: by being in it, or by keeping newcomers in doubt.
 func (m *Machine) stalled(r *run) bool {
-	// An intent with a lane of its own may be large enough to explain it.
-	return r.job != 0 && r.job != Execute && !r.solo() && m.now.Sub(r.jobAt) > stallAfter
+	holdsUp := r.attempt.Spec.Lane.Shared() || r.doubtedFrom() != math.MaxInt
+	return holdsUp && r.job != 0 && r.job != Execute && m.now.Sub(r.jobAt) > timing.Stall
+}
+
+// writesStalled reports whether direct commits have long been under way, and none has ended.
+func (m *Machine) writesStalled() bool {
+	slow := func(a *ask) bool { return a.granted && m.now.Sub(a.grantedAt) > timing.Stall }
+	return m.now.Sub(m.marks.ackedAt) > timing.Stall && slices.ContainsFunc(m.asks, slow)
+}
+
+// working reports whether the server is doing something that a round may be waiting for.
+func (m *Machine) working() bool {
+	return slices.ContainsFunc(m.runs, func(r *run) bool { return r.job != 0 }) ||
+		slices.ContainsFunc(m.asks, func(a *ask) bool { return a.granted })
 }
 
 func (m *Machine) blocker() string {

@@ -135,6 +135,6 @@ func (m *Machine) drop() {
 	m.closeMark()
 	m.tenure++
 	m.phase, m.runs, m.waits, m.raising, m.beatAt = standby, nil, nil, false, time.Time{}
-	m.views, m.asks, m.marks = nil, nil, marks{}
+	m.views, m.asks, m.marks, m.obstacle = nil, nil, marks{}, ""
 	m.lookups, m.copies, m.collection = lookups{}, copies{}, collection{}
 }

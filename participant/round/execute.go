@@ -103,6 +103,7 @@ func (e *Executor) execute(ctx context.Context, r *run) (*Transaction, *events.V
 	if err != nil {
 		return nil, r.giveUp(err, e.IntentTime), session.Discard()
 	}
+	session.Limit(0, time.Time{}) // its end takes as long as it takes
 	txn.open, vote.XA = session.InTransaction(), txn.xid != ""
 	return txn, vote, nil
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -137,7 +136,6 @@ func (e *Executor) interact(ctx context.Context, client events.Key, q *events.Qu
 	if err != nil {
 		return nil, err
 	}
-	session.Limit(0, time.Time{})
 	session.LimitRows(0)
 	return &Interactive{session: session, open: true, server: e.Server, undoer: e.Undoer, mode: mode}, nil
 }
@@ -191,14 +189,13 @@ func (t *Interactive) Abandon(cause error) error {
 	if _, sound := errors.AsType[rolledBack](cause); !sound {
 		return t.Discard()
 	}
-	t.session.Limit(endTime, time.Time{})
 	if t.xid != "" {
 		_ = t.session.Exec("XA END " + t.xid) // it fails if the branch is known to be rolled back
 		if err := t.session.Exec("XA ROLLBACK " + t.xid); err != nil && wire.Errno(err) != mysql.ER_XAER_NOTA {
 			return t.Discard()
 		}
 	}
-	if t.end("ROLLBACK", endTime) != nil {
+	if t.end("ROLLBACK") != nil {
 		return t.Discard()
 	}
 	return nil
@@ -265,7 +262,7 @@ func (t *Interactive) skip(count int) error {
 }
 
 // Commit commits directly.
-func (t *Interactive) Commit() error { return t.endWith(t.commitSQL(), endTime) }
+func (t *Interactive) Commit() error { return t.endWith(t.commitSQL()) }
 
 // CommitWith commits directly, with a tally in the same transaction and round trip.
 func (t *Interactive) CommitWith(tally protocol.Tally) error {
@@ -274,19 +271,18 @@ func (t *Interactive) CommitWith(tally protocol.Tally) error {
 }
 
 // Rollback rolls the transaction back.
-func (t *Interactive) Rollback() error { return t.endWith(t.rollbackSQL(), 0) }
+func (t *Interactive) Rollback() error { return t.endWith(t.rollbackSQL()) }
 
-func (t *Interactive) endWith(sql string, limit time.Duration) error {
+func (t *Interactive) endWith(sql string) error {
 	if t.mode.Style != shard.Transacting && !t.session.InTransaction() {
 		t.session.Release()
 		return nil
 	}
-	return t.end(t.batch(sql), limit)
+	return t.end(t.batch(sql))
 }
 
 // Check fails unless the transaction is still open.
 func (t *Interactive) Check() error {
-	defer t.session.Limit(0, time.Time{})
 	if err := t.flush(); err != nil {
 		return err
 	}
@@ -318,7 +314,7 @@ func (t *Interactive) RollbackTo(number int) error {
 // and gives the vote. The transaction is nil if it is lost.
 func (t *Interactive) Seal(ctx context.Context, attempt projector.Attempt) (*Transaction, *events.Vote, error) {
 	r := newRun(t.server, attempt, nil)
-	r.session, r.wrote, r.limits = t.session, r.wrote || t.wrote, limits{chore: endTime}
+	r.session, r.wrote = t.session, r.wrote || t.wrote
 	err := t.flush()
 	if err == nil && len(r.shares) == 0 && !r.wrote {
 		err = t.Ping()

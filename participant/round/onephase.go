@@ -68,6 +68,5 @@ func (t *Interactive) probe(ctx context.Context, r *run) error {
 	if err := t.session.Revert(); err != nil {
 		return err
 	}
-	r.session.Limit(r.limits.chore, r.limits.deadline)
 	return r.probe.Ask()
 }

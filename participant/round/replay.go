@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/participant/protocol"
@@ -47,7 +46,7 @@ func (e *Executor) Replay(ctx context.Context, attempt projector.Attempt, vote *
 	if err != nil {
 		return errors.Join(err, session.Discard())
 	}
-	return (&Transaction{session: session}).end(end, 0)
+	return (&Transaction{session: session}).end(end)
 }
 
 func mismatch(round events.Round, evidence string) error {
@@ -59,7 +58,6 @@ func (e *Executor) repeat(ctx context.Context, r *run, setup *setup) (evidence s
 	if err := setup.apply(r.session, r.attempt.Spec.Clock); err != nil {
 		return "", err
 	}
-	r.session.Limit(0, time.Time{})
 	if err := r.checkZones(ctx, setup); err != nil {
 		return "", err
 	}

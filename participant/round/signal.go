@@ -18,8 +18,7 @@ func signalled(session *shard.Session, err error, before uint64) bool {
 	if wire.Errno(err) == 0 {
 		return false
 	}
-	session.Limit(endTime, time.Time{})
-	defer session.Limit(0, time.Time{})
+	session.Limit(0, time.Time{})
 	wasOpen := session.InTransaction()
 	lost := session.Ping()
 	if lost != nil || wasOpen && !session.InTransaction() {

@@ -2,14 +2,9 @@ package round
 
 import (
 	"errors"
-	"time"
 
 	"github.com/lockstep/lockstep/participant/shard"
 )
-
-// endTime is how long the server may take over a ping, a prepare or a commit.
-// Past it nobody knows what became of the transaction, and recovery finds out.
-const endTime = 3 * time.Second
 
 // Transaction is a round that has run, and waits for its decision. After any
 // error it may be lost. A nil Transaction has been rolled back.
@@ -30,7 +25,6 @@ func (t *Transaction) Ping() error {
 	if t == nil {
 		return nil
 	}
-	t.session.Limit(endTime, time.Time{})
 	if err := t.session.Ping(); err != nil {
 		return err
 	}
@@ -43,7 +37,6 @@ func (t *Transaction) Ping() error {
 // Prepare makes an XA branch's write locks outlive a crash.
 func (t *Transaction) Prepare() error {
 	t.prepared = true
-	t.session.Limit(endTime, time.Time{})
 	return t.session.Exec("XA END " + t.xid + "; XA PREPARE " + t.xid)
 }
 
@@ -52,7 +45,7 @@ func (t *Transaction) Commit() error {
 	if t == nil {
 		return errors.New("the log commits a round that the shard has rolled back")
 	}
-	return t.end(t.commitSQL(), endTime)
+	return t.end(t.commitSQL())
 }
 
 func (t *Transaction) commitSQL() string {
@@ -65,12 +58,12 @@ func (t *Transaction) commitSQL() string {
 	return "COMMIT"
 }
 
-// Rollback rolls the transaction back, however long that takes.
+// Rollback rolls the transaction back.
 func (t *Transaction) Rollback() error {
 	if t == nil {
 		return nil
 	}
-	return t.end(t.rollbackSQL(), 0)
+	return t.end(t.rollbackSQL())
 }
 
 func (t *Transaction) rollbackSQL() string {
@@ -83,8 +76,7 @@ func (t *Transaction) rollbackSQL() string {
 	return "ROLLBACK"
 }
 
-func (t *Transaction) end(sql string, limit time.Duration) error {
-	t.session.Limit(limit, time.Time{})
+func (t *Transaction) end(sql string) error {
 	if err := t.session.Exec(sql); err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package shard
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -101,8 +100,6 @@ func (s *Server) bind() error {
 
 // create writes the binding last, so a schema has all the tables of the format that it names.
 func (s *Server) create() error {
-	s.anchor.Limit(10*patience, time.Time{})
-	defer s.anchor.Limit(patience, time.Time{})
 	_, err := s.askAnchor(fmt.Sprintf(`%s; REPLACE INTO %s VALUES (1, '');
 INSERT INTO %s VALUES (1, %s, %s, %d, %d, 0, 0, 0) ON DUPLICATE KEY UPDATE format = GREATEST(format, %[7]d)`,
 		createTables, events.TableRing, events.TableShard, quote(string(s.Cluster)), quote(s.Name), uint64(s.Log), tableFormat))

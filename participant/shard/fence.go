@@ -97,14 +97,28 @@ func (s *Server) checkOwner() error {
 }
 
 // Check fails unless the server is still fit to commit on, and still this owner's.
-func (s *Server) Check() error {
+// The obstacle, if there is one, is why it can commit nothing for now.
+func (s *Server) Check() (obstacle string, err error) {
+	err = s.check()
+	if wire.Errno(err) == mysql.ER_LOCK_WAIT_TIMEOUT {
+		return "another program has locked the server or Lockstep's own tables, as FLUSH TABLES WITH READ LOCK does", nil
+	}
+	return "", err
+}
+
+func (s *Server) check() error {
 	if err := s.checkDurable(); err != nil {
 		return err
 	}
 	if err := s.checkOwner(); err != nil {
 		return err
 	}
-	return s.checkIdentity()
+	if err := s.checkIdentity(); err != nil {
+		return err
+	}
+	// This needs the leave that any write needs, but locks and logs nothing.
+	_, err := s.askAnchor("SELECT 1 FROM " + events.TableMarkers + " WHERE FALSE FOR UPDATE")
+	return err
 }
 
 // killOthers kills each labelled connection but the anchor, and says how many there were.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -38,6 +37,9 @@ func Rebind(ctx context.Context, opts Options, act bool) (*Remains, error) {
 		return nil, err
 	}
 	defer s.Close()
+	if err := s.startWatch(ctx); err != nil {
+		return nil, err
+	}
 	bound, err := s.binding()
 	if bound == nil || bound.log == opts.Log {
 		return nil, err
@@ -58,8 +60,6 @@ func Rebind(ctx context.Context, opts Options, act bool) (*Remains, error) {
 
 func (s *Server) remains(epoch events.Position) (*Remains, error) {
 	s.epoch = epoch
-	s.anchor.Limit(0, time.Time{}) // the latest outcomes are found by reading them all
-	defer s.anchor.Limit(patience, time.Time{})
 	results, err := s.anchor.Query(fmt.Sprintf(`SELECT IS_USED_LOCK('%s'); SELECT gtid FROM %s WHERE NOT undone ORDER BY gtid DESC LIMIT %d;
 SELECT id FROM %s WHERE error IS NULL ORDER BY clock DESC LIMIT %[3]d`, s.epochLock(), events.TableMarkers, recentOutcomes, events.TableOutcomes))
 	if err != nil {

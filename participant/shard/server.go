@@ -16,12 +16,10 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/participant/catalog"
 	"github.com/lockstep/lockstep/participant/wire"
 )
-
-// patience is how long a server may take over what should be instant.
-const patience = 2 * time.Second
 
 // Options describe a shard.
 type Options struct {
@@ -59,6 +57,7 @@ type Server struct {
 	anchorMu sync.Mutex
 	anchor   *Session
 	epoch    events.Position
+	watch    *watch
 
 	mu       sync.Mutex
 	closed   bool
@@ -80,7 +79,7 @@ func Open(ctx context.Context, opts Options) (*Server, error) {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, s.anchor.Close)()
-	if err := s.accept(); err != nil {
+	if err := s.accept(ctx); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("%s: %w", s.Addr, err)
 	}
@@ -90,7 +89,10 @@ func Open(ctx context.Context, opts Options) (*Server, error) {
 	return s, nil
 }
 
-func (s *Server) accept() error {
+func (s *Server) accept(ctx context.Context) error {
+	if err := s.startWatch(ctx); err != nil {
+		return err
+	}
 	if err := s.checkSettings(); err != nil {
 		return err
 	}
@@ -141,16 +143,14 @@ func findPrimary(ctx context.Context, opts Options, dsn *driver.Config) (*Server
 }
 
 func (s *Server) probe(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience*3/4)
+	ctx, cancel := context.WithTimeout(ctx, timing.Probe)
 	defer cancel()
 	conn, err := s.dial(ctx)
 	if err != nil {
 		return err
 	}
 	s.anchor = &Session{Conn: conn, server: s, slot: -1}
-	deadline, _ := ctx.Deadline()
-	conn.Limit(0, deadline)
-	defer conn.Limit(patience, time.Time{})
+	conn.Limit(timing.Probe, time.Time{})
 	if err := s.readSettings(); err != nil {
 		return err
 	}
@@ -164,8 +164,10 @@ func (s *Server) probe(ctx context.Context) error {
 	return err
 }
 
-// dial connects, and sets the variables that the DSN names.
+// dial connects, and sets the variables that the DSN names. The connection has a time limit until it is watched.
 func (s *Server) dial(ctx context.Context, capabilities ...uint32) (*wire.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, timing.Handshake)
+	defer cancel()
 	conn, err := wire.Dial(ctx, s.dsn, s.Addr, capabilities...)
 	if slices.Contains(accessErrors, wire.Errno(err)) {
 		return nil, refuse("%v; check the shard's dsn", err)
@@ -177,7 +179,8 @@ func (s *Server) dial(ctx context.Context, capabilities ...uint32) (*wire.Conn, 
 	for _, name := range slices.Sorted(maps.Keys(s.dsn.Params)) {
 		setup = append(setup, "SET "+name+" = "+s.dsn.Params[name])
 	}
-	conn.Limit(patience, time.Time{})
+	defer context.AfterFunc(ctx, conn.Close)()
+	conn.Limit(timing.Handshake, time.Time{})
 	if err := conn.Exec(strings.Join(append(setup, "SET autocommit = 1"), ";")); err != nil {
 		conn.Close()
 		return nil, fmt.Errorf("set the variables of the shard's dsn: %w", err)
@@ -190,6 +193,7 @@ func (s *Server) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
+	s.watch.stop()
 	for _, session := range append(s.sessions[:], s.anchor) {
 		if session != nil {
 			session.Close()

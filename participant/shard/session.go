@@ -104,8 +104,6 @@ func (s *Server) Session(ctx context.Context, use Use) (*Session, error) {
 }
 
 func (s *Server) connect(ctx context.Context, use Use) (*Session, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	conn, err := s.dial(ctx, use.capabilities()...)
 	if err != nil {
 		return nil, err
@@ -115,6 +113,7 @@ func (s *Server) connect(ctx context.Context, use Use) (*Session, error) {
 		session.forget()
 		return nil, err
 	}
+	s.watch.add(session)
 	return session, nil
 }
 
@@ -185,7 +184,7 @@ func (c *Session) checkEpoch() error {
 
 // Release keeps the session for later. It must have no transaction.
 func (c *Session) Release() {
-	c.Limit(patience, time.Time{})
+	c.Limit(0, time.Time{})
 	s := c.server
 	s.mu.Lock()
 	keep := s.takeBack(c)

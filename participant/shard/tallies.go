@@ -17,8 +17,18 @@ var errReloaded = errors.New("the schema's tables were made anew, as by loading 
 
 // Mark stores a mark, unless the shard has a later owner.
 func (s *Server) Mark(ctx context.Context, mark uint64) error {
-	_, err := s.chore(ctx, fmt.Sprintf("UPDATE %s SET direct = %d WHERE epoch = %d", events.TableShard, mark, s.epoch))
-	return err
+	return s.insist(ctx, fmt.Sprintf("UPDATE %s SET direct = %d WHERE epoch = %d", events.TableShard, mark, s.epoch))
+}
+
+// insist does a chore that cannot be left for later, however long it waits for a lock.
+// The commit that it waits for may be queueing behind a large one.
+func (s *Server) insist(ctx context.Context, sql string) error {
+	for {
+		_, err := s.chore(ctx, sql)
+		if wire.Errno(err) != mysql.ER_LOCK_WAIT_TIMEOUT || ctx.Err() != nil {
+			return err
+		}
+	}
 }
 
 // TallySQL is the statement that writes a tally. It locks the slot's row and no gap, and
@@ -34,8 +44,7 @@ func TallySQL(t protocol.Tally) string {
 
 // StoreTally writes a tally in a transaction of its own.
 func (s *Server) StoreTally(ctx context.Context, t protocol.Tally) error {
-	_, err := s.chore(ctx, TallySQL(t))
-	return err
+	return s.insist(ctx, TallySQL(t))
 }
 
 // DropTallies implements protocol.Shard.

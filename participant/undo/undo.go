@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/binlog"
@@ -95,7 +94,6 @@ func conflict(format string, args ...any) error {
 func (s *source) undo(ctx context.Context, server *shard.Server, session *shard.Session, round events.Round) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	session.Limit(0, time.Time{})
 	session.LimitRows(0)
 	marker := fmt.Sprintf("WHERE gtid = %d AND round = %d AND NOT undone", round.GTID, round.N)
 	setup := exactly

@@ -31,7 +31,7 @@ const (
 	maxKeptBuffer = 1 << 20
 )
 
-// Conn is one connection. Only Close may be called while it is in use. After
+// Conn is one connection. Only Close, Abort, Closed and Wait may be called while it is in use. After
 // any error but a *mysql.MyError, it is of no more use.
 type Conn struct {
 	conn             *client.Conn
@@ -92,7 +92,19 @@ func configure(conn *client.Conn, dsn *driver.Config, addr string, capabilities 
 }
 
 // Close closes the socket. A statement that is running goes on, and keeps its locks.
-func (c *Conn) Close() { c.socket.Close() }
+func (c *Conn) Close() { c.Abort(nil) }
+
+// Abort is Close, with the error that the connection's user is to get.
+func (c *Conn) Abort(cause error) { c.socket.abort(cause) }
+
+// Closed reports whether Close or Abort has been called.
+func (c *Conn) Closed() bool { return c.socket.closed.Load() != nil }
+
+// Wait names the wait for the server that is under way, or gives 0. Each byte that moves ends one.
+func (c *Conn) Wait() uint64 {
+	moves := c.socket.moves.Load()
+	return moves * (moves % 2)
+}
 
 // Limit bounds each wait for the server, and all of them. Zero is no bound.
 func (c *Conn) Limit(idle time.Duration, deadline time.Time) {

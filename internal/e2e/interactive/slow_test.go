@@ -1,0 +1,161 @@
+package interactive
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/lockstep/lockstep"
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/testenv/mysqld"
+	"github.com/lockstep/lockstep/testenv/proxy"
+)
+
+var largeMiB = flag.Int("large-mib", 16, "the size of the rows that a large transaction changes")
+
+func (b *bank) awaitHealth(shard string, health events.Health) {
+	b.t.Helper()
+	b.until(fmt.Sprintf("%s is %s", shard, health), func() bool { return b.beat(shard).Health == health })
+}
+
+// wantNoTakeover allows each shard the one with which it began.
+func (b *bank) wantNoTakeover() {
+	b.t.Helper()
+	assert.Len(b.t, logged[*events.Takeover](b), len(b.Config.Shards), "takeovers")
+}
+
+func (b *bank) startIntent(id string, statements ...lockstep.Statement) *lockstep.Call {
+	return b.client.Start(b.ctx, lockstep.NewIntent(id, statements...))
+}
+
+func TestACommitTakesAsLongAsTheServerNeeds(t *testing.T) {
+	// Longer than any caller's patience with silence.
+	const hold = 10 * time.Second
+	eachWay(t, func(t *testing.T, way setup) {
+		way.server = startServer(t)
+		replica, err := way.server.StartReplica(t.Context(), mysqld.ReplicaOptions{SemiSync: true})
+		require.NoError(t, err)
+		t.Cleanup(func() { replica.Close() })
+		b := open(t, way)
+		across, direct := b.session(), b.session()
+		direct.do(add("b", 2, 1))
+		across.do("BEGIN", add("a", 1, -5), add("b", 1, 5))
+
+		// The server now works on each commit until its replica has that.
+		require.NoError(t, replica.Pause())
+		acrossEnded, directEnded := across.start("COMMIT"), direct.start(add("b", 2, 1))
+		b.awaitHealth("b", events.Stalled)
+		intent := b.startIntent("slow", lockstep.SQL("b", "UPDATE account SET balance = 7 WHERE id = 3"))
+		b.session().do(add("a", 4, 1))
+		select {
+		case err := <-directEnded:
+			require.FailNow(t, "the commit did not wait for the replica", "%v", err)
+		case <-time.After(hold):
+		}
+		require.NoError(t, replica.Resume())
+
+		require.NoError(t, <-acrossEnded)
+		require.NoError(t, <-directEnded)
+		_, err = intent.Wait()
+		require.NoError(t, err)
+		b.awaitHealth("b", events.Serving)
+		b.until("b has applied", func() bool { return b.balances(1) == "95 105" })
+		assert.Equal(t, "100 102", b.balances(2))
+		b.wantNoTakeover()
+	})
+}
+
+func TestAServerUnderAGlobalReadLockIsStalledAndKeepsItsOwner(t *testing.T) {
+	t.Parallel()
+	b := open(t, setup{server: startServer(t)})
+	backup, err := b.DB("b").Conn(b.ctx)
+	require.NoError(t, err)
+	defer backup.Close()
+	writer := b.session()
+	writer.do("BEGIN", add("b", 1, 1))
+
+	_, err = backup.ExecContext(b.ctx, "FLUSH TABLES WITH READ LOCK")
+	require.NoError(t, err)
+	b.awaitHealth("b", events.Stalled)
+	assert.Contains(t, b.beat("b").Detail, "FLUSH TABLES WITH READ LOCK")
+	assert.Equal(t, "100", b.session().text(balance("b", 2)))
+	ended := writer.start("COMMIT")
+	// The mark that a direct commit needs meets its lock wait timeout, and is tried again.
+	const query = "SELECT COALESCE(MAX(id), 0) FROM information_schema.processlist WHERE info LIKE 'UPDATE _lockstep_shard SET direct%'"
+	var first string
+	b.until("the mark waits", func() bool { first = b.stored("b", query); return first != "0" })
+	b.until("it is tried again", func() bool { now := b.stored("b", query); return now != "0" && now != first })
+	_, err = backup.ExecContext(b.ctx, "UNLOCK TABLES")
+	require.NoError(t, err)
+
+	require.NoError(t, <-ended)
+	b.awaitHealth("b", events.Serving)
+	b.wantNoTakeover()
+}
+
+func TestARequestThatIsLostOnTheWayEndsOnlyItsConnection(t *testing.T) {
+	t.Parallel()
+	b := open(t, setup{})
+	slow := b.session().start("SELECT SLEEP(5) FROM b.account WHERE id = 1")
+	fault := b.link.Arm(proxy.Trigger{Match: proxy.Contains("lost on the way"), Action: proxy.Hold})
+	s := b.session()
+	err := s.try("BEGIN", "INSERT INTO b.note (body) VALUES ('lost on the way')")
+	b.fired(fault)
+	assert.Equal(t, 1213, errno(err))
+	require.ErrorContains(t, err, "the server is not working on it")
+	require.NoError(t, <-slow)
+	b.wantNoTakeover()
+}
+
+func TestLargeTransactionsCommit(t *testing.T) {
+	const rowKiB = 64
+	rows := *largeMiB << 10 / rowKiB
+	eachWay(t, func(t *testing.T, way setup) {
+		b := open(t, way)
+		b.ctx = context.WithoutCancel(b.ctx) // -large-mib may ask for minutes
+		for range rows / 8 {
+			_, err := b.DB("b").ExecContext(b.ctx, "INSERT INTO note (body) SELECT REPEAT('a', ?) FROM account LIMIT 8", rowKiB<<10)
+			require.NoError(t, err)
+		}
+		s := b.session()
+		having := func(letter string) string {
+			return s.text("SELECT COUNT(*) FROM b.note WHERE body LIKE '" + letter + "%'")
+		}
+		fill := func(letter string) string {
+			return fmt.Sprintf("UPDATE note SET body = REPEAT('%s', %d)", letter, rowKiB<<10)
+		}
+
+		s.do("USE b", "BEGIN", fill("b"), add("a", 1, 1), "COMMIT")
+		assert.Equal(t, strconv.Itoa(rows), having("b"))
+		s.do(fill("c"))
+		assert.Equal(t, strconv.Itoa(rows), having("c"))
+		outcome, err := b.startIntent("large", lockstep.SQL("b", fill("d"))).Wait()
+		if err != nil {
+			require.Equal(t, events.CodeTimeout, outcome.Error.Code, "%v", err)
+			t.Log("the intent ran out of time")
+		} else {
+			assert.Equal(t, strconv.Itoa(rows), having("d"))
+		}
+
+		var imports []<-chan error
+		for i := range 3 {
+			statements := []string{"BEGIN", add("b", i, 1)}
+			for range rows / 20 {
+				statements = append(statements, "INSERT INTO a.note (body) VALUES ('"+strings.Repeat("e", 8*rowKiB<<10)+"')")
+			}
+			imports = append(imports, b.session().start(append(statements, "COMMIT")...))
+		}
+		for _, ended := range imports {
+			require.NoError(t, <-ended)
+		}
+		assert.Equal(t, strconv.Itoa(rows/20*3), s.text("SELECT COUNT(*) FROM a.note"))
+		b.wantNoTakeover()
+	})
+}
