@@ -229,6 +229,9 @@ func (m *Machine) Hear(now time.Time, beat *events.Beat) {
 func (m *Machine) Tick(now time.Time) {
 	m.now = now
 	m.pulse.Tick(now)
+	for _, f := range m.flights {
+		m.noteWork(f)
+	}
 	m.sweep()
 	m.answerUndone(applyPatience)
 	if !m.CaughtUp() {

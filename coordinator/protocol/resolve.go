@@ -2,12 +2,10 @@ package protocol
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/timing"
-	"github.com/lockstep/lockstep/projector"
 )
 
 // ownerGrace is how long a group's owner has to act before another coordinator does.
@@ -15,7 +13,6 @@ const ownerGrace = 300 * time.Millisecond
 
 // resolve does what is overdue for an open group, whoever began it.
 func (m *Machine) resolve(f *flight) {
-	m.noteWork(f)
 	switch g := f.group; {
 	case g.Committed():
 		if f.own && !f.finished && m.now.Sub(f.began) >= ownerGrace {
@@ -84,8 +81,12 @@ func (m *Machine) noteWork(f *flight) {
 	if f.group.Committed() || f.decided {
 		return
 	}
-	if slices.ContainsFunc(f.group.Parts, func(p projector.Part) bool { return !p.Ready() && m.latest(p.Shard).Working }) {
-		f.moved = m.now
+	for i := range f.group.Parts {
+		part := &f.group.Parts[i]
+		// A shard is unheard when this coordinator has not been listening, and so may have missed its work.
+		if beat := m.latest(part.Shard); !part.Ready() && (beat.Working || beat.Health == events.Unheard) {
+			f.moved = m.now
+		}
 	}
 }
 

@@ -232,7 +232,8 @@ func testSessionZones(t *testing.T, west, east *mysqld.Server) {
 INSERT INTO mysql.time_zone_name VALUES ('America/New_York', 1);
 INSERT INTO mysql.time_zone_transition_type VALUES (1, 0, -18000, 0, 'EST')`)
 	require.NoError(t, err)
-	assert.ErrorContains(t, inTokyo.Server.Check(), "time zones have changed")
+	_, err = inTokyo.Server.Check()
+	assert.ErrorContains(t, err, "time zones have changed")
 	inTokyo = newSite(t, east)
 	newYork := events.Setting{Name: "time_zone", Value: "'America/New_York'"}
 	assert.Empty(t, inBerlin.replay(inTokyo.interactive(winter, now, newYork)))
