@@ -55,7 +55,7 @@ func (s *session) runRouted(ro *routed, r *request) error {
 	err := s.call(events.CallStatement, ro, r)
 	if ro.Traits.Has(events.Temporary) && err == nil {
 		for _, name := range ro.Writes {
-			s.temporary[[2]string{ro.shard.name, name}] = true
+			s.temporary[[2]string{ro.shard.name, ro.shard.nameCase().Fold(name)}] = true
 		}
 	}
 	return err
@@ -121,7 +121,7 @@ var bindingErrors = []uint16{
 
 func (s *session) failed(ro *routed, r *request, inside bool) error {
 	why := new(*r.done.Error)
-	why.Message = ro.shard.naming.Replace(why.Message)
+	why.Message = ro.shard.restoreName(why.Message)
 	if r.query.Protocol == events.ViaPrepared && slices.Contains(bindingErrors, why.Errno) {
 		s.warnings = nil
 	}

@@ -158,7 +158,7 @@ func (s *session) runDatabaseDDL(st *statement, r *request, verb sqltext.Token, 
 	if !verb.Is("ALTER") || !words.Peek().Is("DEFAULT", "CHARACTER", "CHARSET", "COLLATE") {
 		name = words.Value(words.Next())
 	}
-	sh := s.shards[name]
+	sh, _ := s.shardOf(name) // a name that is no shard's is answered below
 	if sh == nil && !verb.Is("CREATE") || sh != nil && verb.Is("CREATE") {
 		if err := s.endBeforeDDL(); err != nil {
 			return err
@@ -196,11 +196,11 @@ func (s *session) alterDatabase(name string, r *request, options sqltext.Scanner
 			return refuse("the gateway changes only a database's defaults; use `lockstep tables deny` to keep writers off")
 		}
 	}
-	ro, err := s.routeTail(sh, "ALTER DATABASE "+sqltext.QuoteName(sh.schema), options.Rest(), r)
+	ro, err := s.routeTail(sh, "ALTER DATABASE "+sqltext.QuoteName(sh.schema()), options.Rest(), r)
 	if err != nil {
 		return err
 	}
-	ro.sketch = events.Sketch{Writes: []string{sh.schema}}
+	ro.sketch = events.Sketch{Writes: []string{sh.schema()}}
 	return s.alter(ro, r)
 }
 
@@ -249,7 +249,7 @@ func (s *session) runMaintenance(st *statement, r *request) error {
 		run = s.runRouted
 	}
 	return s.rework(ro, r, run, func(row []cell) bool {
-		row[0].text = strings.Replace(row[0].text, ro.shard.schema+".", ro.shard.name+".", 1)
+		row[0].text = strings.Replace(row[0].text, ro.shard.schema()+".", ro.shard.name+".", 1)
 		return true
 	})
 }

@@ -19,20 +19,18 @@ const factsTime = time.Second
 
 // shard is what the gateway knows of one.
 type shard struct {
-	name, schema string
-	// qualifier is what stands for its name and a dot, and naming puts its name back into a server's text.
-	qualifier string
-	naming    *strings.Replacer
-	facts     atomic.Pointer[facts]
+	// configured is its schema's name as the DSN has it.
+	name, configured string
+	spelling         atomic.Pointer[spelling]
+	facts            atomic.Pointer[facts]
 	// columns has those of each table of information_schema, by the server's version and the table's name.
 	columns sync.Map
 }
 
 func newShard(name, schema string) *shard {
-	return &shard{name: name, schema: schema, qualifier: sqltext.QuoteName(schema) + ".", naming: strings.NewReplacer(
-		"'"+schema+".", "'"+name+".", " "+schema+".", " "+name+".", "database '"+schema+"'", "database '"+name+"'",
-		sqltext.QuoteName(schema)+".", sqltext.QuoteName(name)+".", `"`+schema+`".`, `"`+name+`".`,
-	)}
+	sh := &shard{name: name, configured: schema}
+	sh.spell(sqltext.HeedsCase)
+	return sh
 }
 
 // facts is what a shard's server says of itself.
@@ -81,7 +79,7 @@ func (g *Gateway) anyFacts(ctx context.Context, database string) *facts {
 }
 
 func (g *Gateway) readFacts(ctx context.Context, sh *shard) (*facts, error) {
-	t, err := g.inspect(ctx, sh, "SELECT VERSION(), @@GLOBAL.sql_mode, @@max_allowed_packet")
+	t, err := g.inspect(ctx, sh, "SELECT VERSION(), @@GLOBAL.sql_mode, @@max_allowed_packet, @@lower_case_table_names")
 	if err != nil {
 		return nil, err
 	}
@@ -96,6 +94,9 @@ func (g *Gateway) readFacts(ctx context.Context, sh *shard) (*facts, error) {
 		f.collation = mySQLCollation
 	}
 	f.maxPacket, _ = strconv.Atoi(row[2].text) // it is a whole number
+	if nameCase := sqltext.NameCaseOf(row[3].text); nameCase != sh.nameCase() {
+		sh.spell(nameCase)
+	}
 	sh.facts.Store(f)
 	return f, nil
 }

@@ -225,14 +225,14 @@ func (s *session) columnsOf(sh *shard, table string) ([]string, error) {
 
 // listing is the query of what a table says of the shard, under the shard's name.
 func (sh *shard) listing(table string, all, columns []string, system bool) string {
-	schema, name := sqltext.Quote(sh.schema), sqltext.Quote(sh.name)
+	schema, name := sqltext.Quote(sh.schema()), sqltext.Quote(sh.name)
 	items := make([]string, len(columns))
 	for i, column := range columns {
 		switch items[i] = sqltext.QuoteName(column); {
 		case isSchemaColumn(column):
 			items[i] = fmt.Sprintf("IF(%s = %s, %s, %[1]s) AS %[1]s", items[i], schema, name)
 		case slices.Contains(definitionColumns, column):
-			items[i] = fmt.Sprintf("REPLACE(%s, %s, %s) AS %[1]s", items[i], sqltext.Quote(sh.qualifier), sqltext.Quote(sqltext.QuoteName(sh.name)+"."))
+			items[i] = fmt.Sprintf("REPLACE(%s, %s, %s) AS %[1]s", items[i], sqltext.Quote(sh.qualifier()), sqltext.Quote(sqltext.QuoteName(sh.name)+"."))
 		}
 	}
 	filter := sqltext.QuoteName(all[slices.IndexFunc(all, isSchemaColumn)])

@@ -153,8 +153,11 @@ func (s *session) readTable(st *statement, words *sqltext.Scanner) (*shard, stri
 	if err != nil {
 		return nil, "", err
 	}
-	sh, err := s.shardOf(database)
-	return sh, words.Value(name), err
+	sh, err := s.spelledShard(database)
+	if err != nil {
+		return nil, "", err
+	}
+	return sh, sh.nameCase().Fold(words.Value(name)), nil
 }
 
 // lock takes the shards in order, so that two sessions cannot wait for each other.
@@ -220,6 +223,7 @@ func (s *session) checkLocked(ro *routed) error {
 	}
 	locked := cmp.Or(s.locks[ro.shard.name], new(events.Sketch))
 	for i, name := range slices.Concat(ro.sketch.Writes, ro.sketch.Reads) {
+		name = ro.shard.nameCase().Fold(name)
 		switch readable := slices.Contains(locked.Reads, name); {
 		case slices.Contains(locked.Writes, name), s.temporary[[2]string{ro.shard.name, name}], ro.Traits.Has(events.Temporary):
 		case !readable:

@@ -71,7 +71,7 @@ func (o *output) takeWarning(row reader) {
 	message, _ := row.text()
 	errno, _ := strconv.ParseUint(string(code), 10, 16) // it is a whole number
 	o.warnings = append(o.warnings, events.Condition{
-		Level: string(level), Errno: uint16(errno), Message: o.routed.shard.naming.Replace(string(message)),
+		Level: string(level), Errno: uint16(errno), Message: o.routed.shard.restoreName(string(message)),
 	})
 }
 
@@ -82,7 +82,7 @@ func (o *output) appendColumn(p, definition []byte) []byte {
 	for field := range lastField + 1 {
 		text, _ := r.text()
 		switch {
-		case field == schemaField && string(text) == ro.shard.schema:
+		case field == schemaField && ro.shard.isSchema(string(text)):
 			p = appendText(p, ro.shard.name)
 		case field >= nameField && len(ro.edits) > 0:
 			p = appendText(p, ro.restore(string(text)))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -54,16 +55,6 @@ func (ro *routed) sql() string {
 
 func (ro *routed) edit(start, end int, with string) {
 	ro.edits = append(ro.edits, sqltext.Edit{Start: start, End: end, With: with})
-}
-
-func (g *Gateway) shardOf(database string) (*shard, error) {
-	if sh := g.shards[database]; sh != nil {
-		return sh, nil
-	}
-	if database == "" {
-		return nil, errNoDatabase
-	}
-	return nil, failure(mysql.ER_BAD_DB_ERROR, "Unknown database '%.64s'", database)
 }
 
 // locate finds a statement's shard, and reads it as that shard's server would.
@@ -174,10 +165,10 @@ func (s *session) adapt(ro *routed, r *request) error {
 // rename puts a shard's schema in place of its name.
 func (ro *routed) rename(ref *sqltext.Ref) {
 	switch {
-	case ref.Kind > sqltext.Qualifier || ref.Database != ro.shard.name || ro.shard.name == ro.shard.schema:
+	case ref.Kind > sqltext.Qualifier || !strings.EqualFold(ref.Database, ro.shard.name) || ref.Database == ro.shard.schema():
 	case ro.text[ref.NameStart] >= '0' && ro.text[ref.NameStart] <= '9': // after a quote and a dot, it would be a number
-		ro.edit(ref.Start, ref.End, ro.shard.qualifier+"`"+ro.text[ref.NameStart:ref.End]+"`")
+		ro.edit(ref.Start, ref.End, ro.shard.qualifier()+"`"+ro.text[ref.NameStart:ref.End]+"`")
 	default:
-		ro.edit(ref.Start, ref.NameStart, ro.shard.qualifier)
+		ro.edit(ref.Start, ref.NameStart, ro.shard.qualifier())
 	}
 }

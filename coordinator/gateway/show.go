@@ -96,7 +96,7 @@ func (s *session) rework(ro *routed, r *request, run func(*routed, *request) err
 	}
 	t.rows = slices.DeleteFunc(t.rows, func(row []cell) bool { return !mend(row) })
 	for _, column := range t.columns {
-		if rest, found := strings.CutPrefix(string(column.Name), "Tables_in_"+ro.shard.schema); found {
+		if rest, found := strings.CutPrefix(string(column.Name), "Tables_in_"+ro.shard.schema()); found {
 			column.Name = []byte("Tables_in_" + ro.shard.name + rest)
 			column.OrgName, column.Data = column.Name, nil
 		}
@@ -115,12 +115,12 @@ func (h *show) list(sh *shard, head string, mend func([]cell)) error {
 	}
 	for words := ro.words(); !words.Done(); {
 		if t := words.Next(); t.IsName() && strings.EqualFold(words.Value(t), "Tables_in_"+sh.name) {
-			ro.edit(t.Start, t.End(), sqltext.QuoteName("Tables_in_"+sh.schema))
+			ro.edit(t.Start, t.End(), sqltext.QuoteName("Tables_in_"+sh.schema()))
 		}
 	}
 	return h.rework(ro, h.r, h.runRouted, func(row []cell) bool {
 		for i := range row {
-			row[i].text = strings.ReplaceAll(row[i].text, sh.qualifier, sqltext.QuoteName(sh.name)+".")
+			row[i].text = strings.ReplaceAll(row[i].text, sh.qualifier(), sqltext.QuoteName(sh.name)+".")
 		}
 		if mend != nil {
 			mend(row)
@@ -134,11 +134,11 @@ func (h *show) within(database string) (*shard, string, error) {
 	if sqltext.IsInformationSchema(database) {
 		return h.anyShard(h.st.database), sqltext.InformationSchema, nil
 	}
-	sh, err := h.shardOf(database)
+	sh, err := h.spelledShard(database)
 	if err != nil {
 		return nil, "", err
 	}
-	return sh, sqltext.QuoteName(sh.schema), nil
+	return sh, sqltext.QuoteName(sh.schema()), nil
 }
 
 func (h *show) readDatabase(standard string) string {
@@ -197,10 +197,10 @@ func (h *show) createDatabase() error {
 		return err
 	}
 	return h.list(sh, head+" "+schema, func(row []cell) {
-		if row[0].text == sh.schema {
+		if sh.isSchema(row[0].text) {
 			// The name is the first thing in quotes, or else stands between spaces.
 			for _, quote := range []string{"`", `"`, " "} {
-				row[1].text = strings.Replace(row[1].text, quote+sh.schema+quote, quote+sh.name+quote, 1)
+				row[1].text = strings.Replace(row[1].text, quote+row[0].text+quote, quote+sh.name+quote, 1)
 			}
 			row[0].text = sh.name
 		}

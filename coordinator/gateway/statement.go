@@ -174,9 +174,9 @@ func (s *session) use(database string) error {
 		s.database = sqltext.InformationSchema
 		return nil
 	}
-	_, err := s.shardOf(database)
+	sh, err := s.shardOf(database)
 	if err == nil {
-		s.database = database
+		s.database = sh.name
 	}
 	return err
 }

@@ -65,11 +65,11 @@ func (s *session) showTransaction(r *request, words sqltext.Scanner) error {
 func (s *session) showUnresolved(r *request, words sqltext.Scanner) error {
 	records := s.coordinator.Unresolved()
 	if words.Accept("FOR") {
-		shard := words.Value(words.Next())
-		if _, err := s.shardOf(shard); err != nil {
+		sh, err := s.shardOf(words.Value(words.Next()))
+		if err != nil {
 			return err
 		}
-		records = slices.DeleteFunc(records, func(r coordinator.Record) bool { return !slices.Contains(r.Shards, shard) })
+		records = slices.DeleteFunc(records, func(r coordinator.Record) bool { return !slices.Contains(r.Shards, sh.name) })
 	}
 	if err := finished(words); err != nil {
 		return err

@@ -38,11 +38,11 @@ func (w *walker) leaveUpdate(b *block, n *ast.UpdateStmt) error {
 	w.describe(b.scan, n.TableRefs, n.Where)
 	w.assign(n.List)
 	w.st.Write.Ignore = n.IgnoreErr
-	named := map[string]bool{}
+	named := map[string]bool{} // in lower case, as some servers ignore an alias's
 	for _, set := range w.st.Write.Sets {
-		named[set.Column.Table] = true
+		named[strings.ToLower(set.Column.Table)] = true
 	}
-	return w.change(b, n.Order, n.Limit, func(s Source) bool { return named[""] || named[s.Alias] })
+	return w.change(b, n.Order, n.Limit, func(s Source) bool { return named[""] || named[strings.ToLower(s.Alias)] })
 }
 
 func (w *walker) leaveDelete(b *block, n *ast.DeleteStmt) error {

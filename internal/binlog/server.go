@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/lockstep/lockstep/internal/sqltext"
 )
 
 const (
@@ -55,7 +57,7 @@ func (s *Server) inspect(ctx context.Context) error {
 		return err
 	}
 	s.encrypted = cipher != ""
-	return s.DB.QueryRowContext(ctx, "SELECT @@version, @@lower_case_table_names <> 0, @@read_only NOT IN ('0', 'OFF')").
+	return s.DB.QueryRowContext(ctx, "SELECT @@version, @@lower_case_table_names <> 0, "+sqltext.ReadOnlyServer).
 		Scan(&s.version, &s.foldsCase, &s.ReadOnly)
 }
 

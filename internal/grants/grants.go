@@ -1,7 +1,10 @@
 // Package grants lists the privileges that Lockstep's account needs.
 package grants
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // Grant is some privileges that serve one purpose.
 type Grant struct {
@@ -11,7 +14,18 @@ type Grant struct {
 	Purpose       string
 	// Optional says that all else works without them.
 	Optional bool
+	// Restricted says that some managed services cannot grant it. It then has one privilege, on everything.
+	Restricted bool
+	// Otherwise names what does as well.
+	Otherwise string
 }
+
+// The privileges whose abilities can also be had in other ways.
+const (
+	XARecover        = "XA_RECOVER_ADMIN"
+	ShowRoutine      = "SHOW_ROUTINE"
+	SessionVariables = "SESSION_VARIABLES_ADMIN"
+)
 
 // OnSchema gives those that apply to a shard's schema.
 func OnSchema(schema string) []Grant {
@@ -31,26 +45,36 @@ func OnSchema(schema string) []Grant {
 	}
 }
 
-// OnServer gives those that are needed once on each server.
-func OnServer(mariaDB bool) []Grant {
+// OnServer gives those that are needed once on each server. All that is
+// not Restricted can be granted on RDS, Aurora, Cloud SQL and Azure.
+func OnServer(mariaDB, soleWriter bool) []Grant {
 	const (
 		binlog   = "read the binlog, for one-phase undo and binlogcheck"
-		routines = "read the routines that statements call"
+		routines = "run routines that other accounts have defined"
 	)
 	if mariaDB {
 		return []Grant{
-			{Privileges: []string{"REPLICATION SLAVE", "BINLOG MONITOR", "SLAVE MONITOR"}, Purpose: binlog},
+			{Privileges: []string{"REPLICATION SLAVE", "BINLOG MONITOR"}, Purpose: binlog},
 			{Privileges: []string{"PROCESS"}, Purpose: "see lock waits and foreign keys"},
-			{Privileges: []string{"SELECT"}, Schema: "mysql", Table: "proc", Purpose: routines},
+			{Privileges: []string{"SELECT"}, Schema: "mysql", Table: "proc", Purpose: routines, Optional: true},
 		}
+	}
+	restricted := func(privilege, purpose, otherwise string) Grant {
+		return Grant{Privileges: []string{privilege}, Purpose: purpose, Optional: true, Restricted: true, Otherwise: otherwise}
+	}
+	xa := restricted(XARecover, "commit across shards a gateway transaction that cannot be replayed", "")
+	if !soleWriter {
+		xa = restricted(XARecover, "list prepared transactions after a crash", "set sole_writer if only Lockstep writes there")
+		xa.Optional = false
 	}
 	return []Grant{
 		{Privileges: []string{"REPLICATION SLAVE", "REPLICATION CLIENT"}, Purpose: binlog},
 		{Privileges: []string{"PROCESS"}, Purpose: "see InnoDB's transactions and tables"},
-		{Privileges: []string{"XA_RECOVER_ADMIN"}, Purpose: "list prepared transactions after a crash"},
-		{Privileges: []string{"SHOW_ROUTINE"}, Purpose: routines},
-		{Privileges: []string{"SESSION_VARIABLES_ADMIN"}, Purpose: "use temporary tables in any transaction of a gateway client", Optional: true},
 		{Privileges: []string{"SELECT"}, Schema: "performance_schema", Purpose: "see lock waits, and tell a replica from a primary"},
+		xa,
+		restricted(ShowRoutine, routines, "grant SELECT ON *.*"),
+		restricted(SessionVariables, "use temporary tables in any transaction of a gateway client",
+			"turn the server's xa_detach_on_prepare off"),
 	}
 }
 
@@ -69,6 +93,21 @@ func (g Grant) SQL(account string) string {
 		on = quote(wildcards.Replace(g.Schema)) + ".*"
 	}
 	return "GRANT " + strings.Join(g.Privileges, ", ") + " ON " + on + " TO " + account
+}
+
+// Attempt is SQL for whoever sets the account up. It passes over an optional
+// privilege that they may not grant, so that one script serves on any service.
+func (g Grant) Attempt(account string) []string {
+	if !g.Optional || !g.Restricted {
+		return []string{g.SQL(account)}
+	}
+	return []string{
+		fmt.Sprintf("SET @attempt = COALESCE((SELECT '%s' FROM information_schema.user_privileges WHERE privilege_type = '%s' "+
+			"AND is_grantable = 'YES' AND REPLACE(grantee, '''', '') = CURRENT_USER()), 'DO 0')",
+			strings.ReplaceAll(g.SQL(account), "'", "''"), g.Privileges[0]),
+		"PREPARE attempt FROM @attempt",
+		"EXECUTE attempt",
+	}
 }
 
 // Script is the statements for some grants.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/internal/sqltext"
 )
 
 // Past either bound, that part of the cache starts afresh.
@@ -30,7 +31,9 @@ type Querier interface {
 
 // Options describe a shard.
 type Options struct {
+	// Schema is folded as NameCase says.
 	Schema              string
+	NameCase            sqltext.NameCase
 	SoleWriter, MariaDB bool
 	ServerSQLMode       string
 }

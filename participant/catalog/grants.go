@@ -6,28 +6,32 @@ import (
 	"strings"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/sqltext"
 )
 
 var grantLine = regexp.MustCompile("^(GRANT|REVOKE) (.*?) ON (\\*|`(?:[^`]|``)+`|[^`. ]+)\\.(\\*|`(?:[^`]|``)+`|[^`. ]+) (?:TO|FROM) ")
 
-// seesTriggers reports whether the rows of SHOW GRANTS give the TRIGGER
-// privilege on a table. Without it, the server says that there are no triggers.
-func seesTriggers(grants resultSet, schema, table string) bool {
-	return Granted(grants, "TRIGGER", schema, table)
+// Grants is what SHOW GRANTS says of an account, with its active roles.
+type Grants struct {
+	Rows     [][]events.Value
+	NameCase sqltext.NameCase
 }
 
-// Granted reports whether the rows of SHOW GRANTS give a privilege on a table.
+// Give reports whether the account has a privilege on a table.
 // With no table it must be on the schema, and with no schema on everything.
-func Granted(grants [][]events.Value, privilege, schema, table string) bool {
+func (g Grants) Give(privilege, schema, table string) bool {
+	fold := g.NameCase.Fold
+	schema, table = fold(schema), fold(table)
 	var global, revoked, direct bool
 	// Of several grants whose patterns match a schema, the server heeds one, and prefers an exact name.
 	var exact, patterns []bool
-	for _, row := range grants {
+	for _, row := range g.Rows {
 		m := grantLine.FindStringSubmatch(row[0].Text)
 		if m == nil {
 			continue
 		}
-		privileges, on, onTable := strings.Split(strings.ReplaceAll(m[2], ", ", ","), ","), unquote(m[3]), unquote(m[4])
+		privileges := strings.Split(strings.ReplaceAll(m[2], ", ", ","), ",")
+		on, onTable := fold(unquote(m[3])), fold(unquote(m[4]))
 		has := slices.Contains(privileges, privilege) || slices.Contains(privileges, "ALL PRIVILEGES")
 		switch {
 		case m[1] == "REVOKE":

@@ -48,7 +48,7 @@ func (j *judge) decide(st *admit.Statement) *verdict {
 
 // use gives an object. If that is missing, it gives an empty one so that the search can go on.
 func (j *judge) use(kind kind, name string) *object {
-	k := key{kind, name}
+	k := key{kind, j.opts.NameCase.Fold(name)}
 	o := j.find(k)
 	if o == nil {
 		j.missing = append(j.missing, k)
@@ -112,7 +112,7 @@ func errEngine(t *table) error {
 // local refuses what is not the shard's own, or is Lockstep's.
 func (c *Catalog) local(what, schema, name string) error {
 	switch {
-	case schema != "" && schema != c.opts.Schema:
+	case schema != "" && !c.opts.NameCase.Same(schema, c.opts.Schema):
 		return fmt.Errorf("%s %.64q is in another schema, %.64q; a statement stays within its shard's, %q", what, name, schema, c.opts.Schema)
 	case what == "table" && admit.IsOwnTable(name):
 		return fmt.Errorf("table %.64q is Lockstep's own", name)

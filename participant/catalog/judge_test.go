@@ -269,6 +269,6 @@ func TestSeesTriggers(t *testing.T) {
 		for line := range strings.Lines(grants) {
 			rows = append(rows, []events.Value{text(line)})
 		}
-		assert.Equal(t, want, seesTriggers(rows, "my_db", "t"), grants)
+		assert.Equal(t, want, Grants{Rows: rows}.Give("TRIGGER", "my_db", "t"), grants)
 	}
 }

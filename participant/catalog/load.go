@@ -129,7 +129,7 @@ func (p *pinning) parseRelation(o *object, shown resultSet) error {
 }
 
 func (p *pinning) parseTriggers(o *object, grants, shown resultSet) error {
-	if !seesTriggers(grants, p.opts.Schema, o.name) {
+	if !(Grants{grants, p.opts.NameCase}).Give("TRIGGER", p.opts.Schema, o.name) { // the server would then list none
 		return refusal{fmt.Errorf("they are hidden from Lockstep's account; GRANT TRIGGER ON %s.* to it", quoteName(p.opts.Schema))}
 	}
 	calls := false
@@ -155,7 +155,7 @@ func (p *pinning) parseRoutine(o *object, shown resultSet) error {
 	mode, definition := shown[0][1].Text, shown[0][2].Text
 	if definition == "" {
 		return refusal{errors.New("its body is hidden from Lockstep's account; make that its DEFINER, " +
-			"or grant it SHOW_ROUTINE (on MariaDB, SELECT on mysql.proc)")}
+			"or grant it SHOW_ROUTINE or SELECT ON *.* (on MariaDB, SELECT on mysql.proc)")}
 	}
 	o.code = p.readCode(definition, mode)
 	o.program, o.unparsed = admit.ParseProgram(definition, mode)

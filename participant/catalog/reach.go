@@ -151,6 +151,7 @@ func absent(o *object) bool {
 }
 
 func (r *reacher) relation(name string, change events.Traits) error {
+	name = r.opts.NameCase.Fold(name)
 	known, met := r.changed[name]
 	if met && known&change == change {
 		return nil

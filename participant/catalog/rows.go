@@ -44,7 +44,8 @@ func (j *judge) rowsOf(scan *admit.Scan) *rows {
 
 func (r *rows) resolve(c admit.Column) ref {
 	if c.Table != "" {
-		return ref{slices.IndexFunc(r.scan.Sources, func(s admit.Source) bool { return s.Alias == c.Table }), c.Name}
+		isNamed := func(s admit.Source) bool { return r.j.opts.NameCase.Same(s.Alias, c.Table) }
+		return ref{slices.IndexFunc(r.scan.Sources, isNamed), c.Name}
 	}
 	for i, t := range r.tables {
 		if t != nil && t.column(c.Name) != nil || slices.Contains(slices.Concat(r.scan.Sources[i].Keys...), c.Name) {

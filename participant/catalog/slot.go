@@ -139,7 +139,7 @@ func (r *rows) soleColumn(name admit.Column) *column {
 	var found []*column
 	for i, t := range r.tables {
 		switch {
-		case name.Table != "" && name.Table != r.scan.Sources[i].Alias:
+		case name.Table != "" && !r.j.opts.NameCase.Same(name.Table, r.scan.Sources[i].Alias):
 		case t == nil:
 			return nil
 		default:

@@ -142,7 +142,8 @@ func (j *judge) cascade(t *table, c change, reached *[]step) error {
 	}
 	for _, child := range o.children {
 		s := step{
-			table: child.table, deletes: c.deletes && child.rules&deleteCascades != 0,
+			table:   j.opts.NameCase.Fold(child.table),
+			deletes: c.deletes && child.rules&deleteCascades != 0,
 			updates: c.deletes && child.rules&deleteSetsNull != 0 || rekeys && child.rules&(updateCascades|updateSetsNull) != 0,
 		}
 		if err := j.follow(child.schema, s, reached); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/internal/sqltext"
 )
 
 // ZoneUse says how a statement's effect may depend on time zones. Each field names
@@ -45,7 +46,7 @@ func (p *Pins) ZoneUse(st *admit.Statement, args []events.Value) (ZoneUse, error
 	if err != nil {
 		return ZoneUse{}, err
 	}
-	var r zoneReader
+	r := zoneReader{nameCase: p.opts.NameCase}
 	var texts []words
 	for _, o := range view.verdicts[st].uses {
 		switch {
@@ -91,7 +92,8 @@ func splitText(text string, args []events.Value) (all words) {
 
 type zoneReader struct {
 	ZoneUse
-	tables []*table
+	nameCase sqltext.NameCase
+	tables   []*table
 	// stamps names the TIMESTAMP columns, whose values are converted whenever they are read or given.
 	stamps []string
 	// text names a column of text that is read, and usesTime says that something could take it for a time.
@@ -144,7 +146,7 @@ func (r *zoneReader) readInsert(st *admit.Statement, text words) words {
 	if st.Verb != admit.Insert && st.Verb != admit.Replace {
 		return text
 	}
-	target := st.Write.Scan.Sources[0].Table.Name
+	target := r.nameCase.Fold(st.Write.Scan.Sources[0].Table.Name)
 	i := slices.IndexFunc(r.tables, func(t *table) bool { return t.name == target })
 	if i < 0 {
 		return text

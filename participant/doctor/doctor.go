@@ -16,8 +16,6 @@ import (
 	"github.com/lockstep/lockstep/internal/binlog"
 	"github.com/lockstep/lockstep/internal/bus"
 	"github.com/lockstep/lockstep/internal/config"
-	"github.com/lockstep/lockstep/internal/grants"
-	"github.com/lockstep/lockstep/participant/catalog"
 	"github.com/lockstep/lockstep/participant/shard"
 )
 
@@ -74,42 +72,21 @@ func checkServer(ctx context.Context, opts shard.Options, dsn *mysql.Config, add
 	s := Subject{Name: fmt.Sprintf("shard %s at %s", opts.Name, addr)}
 	found, err := shard.Inspect(ctx, opts, dsn, addr)
 	if err != nil {
-		s.Unreachable, s.Grants = err.Error(), guessGrants(dsn)
+		s.Unreachable, s.Grants = err.Error(), guessGrants(dsn, opts.Config.SoleWriter)
 		return s
 	}
 	if s.primary = found.Primary; !s.primary {
 		s.Notes = append(s.Notes, "it is read-only, or a replica")
 	}
 	s.add(found.Refusals...)
-	s.checkGrants(found)
+	s.checkGrants(found, opts.Config.SoleWriter)
+	if found.SharesStorage {
+		return s // it has no binlog until it is the writer
+	}
 	if err := s.checkBinlog(ctx, dsn, addr, found.MariaDB); err != nil {
 		s.add(fmt.Errorf("for binlogcheck and one-phase commits: %w", err))
 	}
 	return s
-}
-
-func (s *Subject) checkGrants(found *shard.Inspection) {
-	for _, g := range slices.Concat(grants.OnSchema(found.Schema), grants.OnServer(found.MariaDB)) {
-		s.Grants = append(s.Grants, g.SQL(found.Account))
-		g.Privileges = slices.DeleteFunc(g.Privileges, func(p string) bool { return catalog.Granted(found.Grants, p, g.Schema, g.Table) })
-		if len(g.Privileges) == 0 {
-			continue
-		}
-		lack := fmt.Sprintf("the account may not %s; fix: %s", g.Purpose, g.SQL(found.Account))
-		if g.Optional {
-			s.Advice = append(s.Advice, lack)
-		} else {
-			s.Problems = append(s.Problems, lack)
-		}
-	}
-}
-
-// guessGrants serves for an account that is yet to be made, on MySQL.
-func guessGrants(dsn *mysql.Config) (statements []string) {
-	for _, g := range slices.Concat(grants.OnSchema(dsn.DBName), grants.OnServer(false)) {
-		statements = append(statements, g.SQL(grants.Account(dsn.User)))
-	}
-	return statements
 }
 
 func (s *Subject) checkBinlog(ctx context.Context, dsn *mysql.Config, addr string, mariaDB bool) error {

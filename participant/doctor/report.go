@@ -68,7 +68,12 @@ func (r *Report) WriteGrants(w io.Writer) error {
 		if fmt.Fprintf(&text, "-- %s\n", s.Name); s.Unreachable != "" {
 			text.WriteString("-- It did not let the account in, so these are for MySQL. On MariaDB, run the first three and print again.\n")
 		}
-		text.WriteString(strings.Join(s.Grants, ";\n") + ";\n")
+		for _, statement := range s.Grants {
+			if strings.HasPrefix(statement, "SET ") {
+				text.WriteString("-- Optional, and passed over if you may not grant it, as on some managed services.\n")
+			}
+			text.WriteString(statement + ";\n")
+		}
 	}
 	_, err := io.WriteString(w, text.String())
 	return err

@@ -10,6 +10,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/sqltext"
 )
 
 // patience is how long a server may take over what should be instant.
@@ -20,7 +21,9 @@ type host struct {
 	addr              string
 	db                *sql.DB
 	mariaDB, writable bool
-	epoch             uint64
+	// sharesStorage says that it only reads another server's files, which no statement can change.
+	sharesStorage bool
+	epoch         uint64
 }
 
 func openHost(ctx context.Context, admin *mysql.Config, addr, schema string) (*host, error) {
@@ -33,8 +36,8 @@ func openHost(ctx context.Context, admin *mysql.Config, addr, schema string) (*h
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	h := &host{addr: addr, db: sql.OpenDB(connector)}
-	err = h.db.QueryRowContext(ctx, "SELECT VERSION() LIKE '%MariaDB%', CONCAT(@@read_only) IN ('0', 'OFF'), epoch FROM "+events.TableShard).
-		Scan(&h.mariaDB, &h.writable, &h.epoch)
+	const query = "SELECT VERSION() LIKE '%MariaDB%', " + sqltext.ReadOnlyServer + " = 0, @@innodb_read_only, epoch FROM "
+	err = h.db.QueryRowContext(ctx, query+events.TableShard).Scan(&h.mariaDB, &h.writable, &h.sharesStorage, &h.epoch)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", addr, err), h.db.Close())
 	}

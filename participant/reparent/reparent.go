@@ -176,6 +176,8 @@ func (s *switching) survey(ctx context.Context) (hosts []*host, err error) {
 		}
 	}
 	switch {
+	case s.to != nil && s.to.sharesStorage:
+		return hosts, fmt.Errorf("%s has innodb_read_only on, so only its service can promote it; fail over there, and Lockstep follows", s.To)
 	case s.to == nil, !s.to.writable && (s.from == nil || !s.from.writable && unreached != nil):
 		return hosts, errors.Join(errors.New("a planned switch needs both the primary and the replica"), unreached)
 	case s.to.writable && s.from != nil && s.from.writable:

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/lockstep/lockstep/internal/sqltext"
 	"github.com/lockstep/lockstep/participant/shard"
 	"github.com/lockstep/lockstep/participant/wire"
 )
@@ -32,7 +33,7 @@ func signalled(session *shard.Session, err error, before uint64) bool {
 }
 
 func isReadOnly(session *shard.Session) (bool, error) {
-	rows, err := session.Rows("SELECT @@read_only + @@innodb_read_only LIMIT 1")
+	rows, err := session.Rows("SELECT " + sqltext.ReadOnlyServer + " LIMIT 1")
 	return err == nil && rows[0][0].Text != "0", err
 }
 

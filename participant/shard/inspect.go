@@ -1,13 +1,14 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	driver "github.com/go-sql-driver/mysql"
 
-	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/participant/catalog"
 )
 
 // Addrs lists the servers that may be a shard's primary.
@@ -18,10 +19,12 @@ func Addrs(spec config.Shard, dsn *driver.Config) []string {
 // Inspection is what one of a shard's servers says of itself.
 type Inspection struct {
 	Settings
-	// Account is quoted as GRANT takes it, and Grants has the rows of SHOW GRANTS.
+	// Account is quoted as GRANT takes it.
 	Account string
-	Grants  [][]events.Value
+	Grants  catalog.Grants
 	Primary bool
+	// SharesStorage says that it only reads another server's files, as a reader of Aurora does.
+	SharesStorage bool
 	// Refusals has the reasons for which a participant would not use the server.
 	Refusals []error
 }
@@ -33,6 +36,9 @@ func Inspect(ctx context.Context, opts Options, dsn *driver.Config, addr string)
 	probed := s.probe(ctx)
 	if s.account == "" {
 		return nil, probed
+	}
+	if err := cmp.Or(s.checkXA(), s.checkTemporary()); err != nil {
+		return nil, err
 	}
 	found := &Inspection{Settings: s.Settings, Account: s.account, Primary: !errors.Is(probed, errReadOnly) && !errors.Is(probed, errReplica)}
 	if found.Primary && probed != nil {
@@ -51,6 +57,11 @@ func Inspect(ctx context.Context, opts Options, dsn *driver.Config, addr string)
 			found.Refusals = append(found.Refusals, err)
 		}
 	}
-	found.Grants, err = s.askAnchor("SHOW GRANTS")
+	if rows, err = s.askAnchor("SELECT @@innodb_read_only"); err != nil {
+		return nil, err
+	}
+	found.SharesStorage = rows[0][0].Text != "0"
+	rows, err = s.askAnchor("SHOW GRANTS")
+	found.Grants = catalog.Grants{Rows: rows, NameCase: s.NameCase}
 	return found, err
 }

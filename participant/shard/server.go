@@ -84,7 +84,8 @@ func Open(ctx context.Context, opts Options) (*Server, error) {
 		return nil, fmt.Errorf("%s: %w", s.Addr, err)
 	}
 	s.Catalog = catalog.New(catalog.Options{
-		Schema: s.Schema, SoleWriter: opts.Config.SoleWriter, MariaDB: s.MariaDB, ServerSQLMode: s.serverSQLMode,
+		Schema: s.Schema, NameCase: s.NameCase,
+		SoleWriter: opts.Config.SoleWriter, MariaDB: s.MariaDB, ServerSQLMode: s.serverSQLMode,
 	})
 	return s, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/sqltext"
 	"github.com/lockstep/lockstep/participant/catalog"
 	"github.com/lockstep/lockstep/participant/wire"
 )
@@ -29,8 +30,10 @@ var (
 
 // Settings are what a server said of itself when it was found.
 type Settings struct {
-	Schema  string
-	MariaDB bool
+	// Schema is folded as NameCase says.
+	Schema   string
+	NameCase sqltext.NameCase
+	MariaDB  bool
 	// SQLMode and TimeZone are those of every session.
 	SQLMode, TimeZone string
 	// Unusual has their other variables that a result may depend on, unless those have their standard values.
@@ -53,14 +56,16 @@ type Settings struct {
 }
 
 func (s *Server) readSettings() error {
-	rows, err := s.askAnchor("SELECT DATABASE(), VERSION(), @@sql_mode, @@time_zone, CURRENT_USER(), CONNECTION_ID(), @@server_id")
+	rows, err := s.askAnchor("SELECT DATABASE(), VERSION(), @@sql_mode, @@time_zone, CURRENT_USER(), CONNECTION_ID(), " +
+		"@@server_id, @@lower_case_table_names")
 	if err != nil {
 		return err
 	}
 	row := rows[0]
 	at := strings.LastIndexByte(row[4].Text, '@')
+	nameCase := sqltext.NameCaseOf(row[7].Text)
 	s.Settings = Settings{
-		Schema: row[0].Text, MariaDB: strings.Contains(row[1].Text, "MariaDB"),
+		Schema: nameCase.Fold(row[0].Text), NameCase: nameCase, MariaDB: strings.Contains(row[1].Text, "MariaDB"),
 		SQLMode: catalog.SessionSQLMode(row[2].Text), TimeZone: row[3].Text, serverSQLMode: row[2].Text,
 		account: quote(row[4].Text[:at]) + "@" + quote(row[4].Text[at+1:]), id: number(row[6]),
 	}
@@ -74,7 +79,7 @@ func (s *Server) readSettings() error {
 // checkPrimary refuses a replica. Where there is a choice of servers, a writable
 // one that still replicates is not yet promoted.
 func (s *Server) checkPrimary() error {
-	rows, err := s.askAnchor("SELECT @@read_only")
+	rows, err := s.askAnchor("SELECT " + sqltext.ReadOnlyServer)
 	if err != nil {
 		return err
 	}
@@ -106,7 +111,8 @@ func (s *Server) checkDurable() error {
 	return errors.Join(append(s.unfit(rows[0]), s.checkZones())...)
 }
 
-const durableQuery = "SELECT @@read_only, @@innodb_flush_log_at_trx_commit, @@log_bin, @@sync_binlog, @@global.max_allowed_packet"
+const durableQuery = "SELECT " + sqltext.ReadOnlyServer +
+	", @@innodb_flush_log_at_trx_commit, @@log_bin, @@sync_binlog, @@global.max_allowed_packet"
 
 func (s *Server) unfit(row []events.Value) (refusals []error) {
 	if row[1].Text != "1" && row[1].Text != "3" {
@@ -125,14 +131,18 @@ func (s *Server) checkSettings() error {
 	if err := s.checkDurable(); err != nil {
 		return err
 	}
-	_, err := s.askAnchor("XA RECOVER")
-	switch s.XA = err == nil; {
-	case wire.Errno(err) != mysql.ER_XAER_RMERR:
+	if err := s.checkXA(); err != nil || s.XA || s.Config.SoleWriter {
 		return err
-	case s.Config.SoleWriter:
+	}
+	return s.refuseWithout("XA_RECOVER_ADMIN ON *.*", "list prepared transactions after a crash, as it must without sole_writer")
+}
+
+func (s *Server) checkXA() error {
+	_, err := s.askAnchor("XA RECOVER")
+	if s.XA = err == nil; wire.Errno(err) == mysql.ER_XAER_RMERR {
 		return nil
 	}
-	return s.refuseWithout("XA_RECOVER_ADMIN ON *.*", "list prepared transactions after a crash")
+	return err
 }
 
 // attachXA keeps a prepared branch with its connection, as MySQL did before 8.0.29 and MariaDB does.

@@ -67,13 +67,13 @@ type Probe struct {
 
 	connection catalog.Querier
 	source     *source
-	schema     string
+	server     *shard.Server
 	questions  string
 }
 
 // Probe makes one for a connection to the server. With vetted, an earlier one has given that connection a Place.
 func (u *Undoer) Probe(ctx context.Context, server *shard.Server, connection catalog.Querier, vetted bool) *Probe {
-	p := &Probe{connection: connection, schema: server.Schema}
+	p := &Probe{connection: connection, server: server}
 	source, err := u.open(ctx, server)
 	if err == nil {
 		err = source.checkAccess(ctx)
@@ -136,7 +136,9 @@ func (p *Probe) accepts(settings []events.Value, only, ignored string) bool {
 			return false
 		}
 	}
-	has := func(list string) bool { return slices.Contains(strings.Split(list, ","), p.schema) }
+	has := func(list string) bool {
+		return slices.Contains(strings.Split(p.server.NameCase.Fold(list), ","), p.server.Schema)
+	}
 	if only != "" && !has(only) || has(ignored) {
 		p.Obstacle = "binlog-do-db or binlog-ignore-db keeps the schema out of the binlog"
 	}

@@ -12,11 +12,16 @@ import (
 	"path/filepath"
 )
 
+// LowerCaseNames is the flag for a server that ignores the case of schemas and tables.
+const LowerCaseNames = "--lower-case-table-names=1"
+
 // build is one server program.
 type build struct {
 	binary      string
 	mariaDB     bool
 	fingerprint string
+	// lowerCase says that its data is made for lower_case_table_names=1, which MySQL cannot change later.
+	lowerCase bool
 }
 
 func findBuild(ctx context.Context, binary string, progress io.Writer) (build, error) {
@@ -80,6 +85,9 @@ func (b build) arguments(data string) []string {
 	args := []string{"--no-defaults", "--datadir=" + data}
 	if b.mariaDB {
 		args = append(args, "--basedir="+b.base())
+	}
+	if b.lowerCase {
+		args = append(args, LowerCaseNames)
 	}
 	if os.Geteuid() == 0 {
 		args = append(args, "--user=root")

@@ -20,6 +20,16 @@ func (s *Server) SetReadOnly(ctx context.Context, readOnly bool) error {
 	return s.setGlobal(ctx, "read_only", "OFF")
 }
 
+// Shutdown stops the server cleanly, so that its files need no recovery, and waits until it is gone.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, err := s.admin.ExecContext(ctx, "SHUTDOWN"); err != nil {
+		return fmt.Errorf("shut %s down: %w", s.Addr(), err)
+	}
+	return poll(ctx, func() (bool, error) { return s.process.Exited(), nil })
+}
+
 // setGlobal changes a variable now and for later restarts.
 func (s *Server) setGlobal(ctx context.Context, name, value string) error {
 	if _, err := s.admin.ExecContext(ctx, "SET GLOBAL "+name+" = "+value); err != nil {

@@ -71,6 +71,7 @@ func start(ctx context.Context, opts Options, id identity, from *Backup) (*Serve
 	if err != nil {
 		return nil, fmt.Errorf("mysqld: %w", err)
 	}
+	b.lowerCase = slices.Contains(opts.Flags, LowerCaseNames)
 	h, err := openHome(opts.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("mysqld: %w", err)

@@ -13,7 +13,11 @@ import (
 // template returns a fresh data directory to copy, which is several times
 // quicker than making one.
 func (b build) template(ctx context.Context, progress io.Writer) (string, error) {
-	dir, err := cachePath("template-" + b.fingerprint)
+	name := "template-" + b.fingerprint
+	if b.lowerCase {
+		name += "-lower"
+	}
+	dir, err := cachePath(name)
 	if err != nil {
 		return "", err
 	}

@@ -156,3 +156,15 @@ func TestServerSettings(t *testing.T) {
 	require.NoError(t, r.Serve(r.ctx))
 	r.requireTwoPhases("GRANT REPLICATION SLAVE", plain, update)
 }
+
+func TestUndoWhereCaseIsIgnored(t *testing.T) {
+	t.Parallel()
+	r := open(t, startServer(t, mysqld.LowerCaseNames), testenv.Options{Configure: func(c *testenv.Config) {
+		a := c.Shards["a"]
+		a.DSN = strings.Replace(a.DSN, "/shard_", "/SHARD_", 1)
+		c.Shards["a"] = a
+	}})
+	r.requireExact(plain, "UPDATE "+strings.ToUpper(r.Shard("a").Schema)+".T SET t.v = 7 WHERE T.id = 1", "DELETE FROM T WHERE id = 2")
+	const child = plain + "CREATE TABLE Child (id INT PRIMARY KEY, p INT, FOREIGN KEY (p) REFERENCES T (id) ON DELETE CASCADE)"
+	r.requireTwoPhases("cascades", child, "DELETE FROM T WHERE id = 2")
+}
