@@ -25,6 +25,9 @@ all of --duration, --faults and --transactions, or after a minute if none is giv
 Faults come in waves of up to three that share no shard. Healing is timed from when the needed
 servers are reachable until a probe commits on all shards that no other fault disturbs.
 
+A load is heavy work, and runs alone. It does not count towards --faults, and is not timed as healing.
+A takeover or an error 1180 that no fault explains fails the run.
+
 Exit status: 0 if all checks pass; 1 if not, and the logs and the history are kept; 2 if it could not run.
 
 Faults of topology serve (one process, with the embedded NATS server):` + listKinds(stress.Kinds(stress.Serve, false)) + `
@@ -33,7 +36,9 @@ Faults of topology roles (two coordinators, spare participants, three NATS serve
 
 The last three of each list need an operator, so they run once, after the checks.
 
-Faults that --disks adds:` + listKinds(stress.DiskKinds()),
+Faults that --disks adds:` + listKinds(stress.DiskKinds()) + `
+
+Loads:` + listKinds(stress.Loads()),
 		Example: `  lockstep stress
   lockstep stress --faults 1000 --transactions 1000000 --heal-within 5s
   lockstep stress --topology serve --seed 7 --only mysqld-killed,serve-killed`,
@@ -44,7 +49,7 @@ Faults that --disks adds:` + listKinds(stress.DiskKinds()),
 	flags.DurationVar(&opts.Duration, "duration", 0, "run for at least this long")
 	flags.IntVar(&opts.Faults, "faults", 0, "inject at least `N` faults")
 	flags.IntVar(&opts.Transactions, "transactions", 0, "run at least `N` transactions")
-	flags.StringSliceVar(&opts.Only, "only", nil, "inject only these faults, as `KIND,…`")
+	flags.StringSliceVar(&opts.Only, "only", nil, "run only these faults and loads, as `KIND,…`; each such load runs at least once")
 	flags.StringVar((*string)(&opts.Topology), "topology", string(stress.Roles), "`serve` or roles")
 	flags.BoolVar(&opts.Disks, "disks", false, "put each server on a loop device that can fill up and lose power (needs Linux and root)")
 	flags.IntVar(&opts.Clients, "clients", stress.DefaultClients, "keep `N` transactions in flight")

@@ -51,6 +51,7 @@ func (c *client) work(ctx context.Context, enough <-chan struct{}) error {
 			return nil
 		default:
 		}
+		c.standAside()
 		began := time.Now()
 		if err := c.step(ctx); err != nil {
 			return err
@@ -58,6 +59,14 @@ func (c *client) work(ctx context.Context, enough <-chan struct{}) error {
 		if c.interactive() {
 			time.Sleep(min(restFactor*time.Since(began), maxRest))
 		}
+	}
+}
+
+// standAside keeps a client of the crowd waiting while a load needs the machine.
+func (c *client) standAside() {
+	if !c.mingles() {
+		c.crowd.RLock()
+		defer c.crowd.RUnlock()
 	}
 }
 

@@ -3,6 +3,7 @@ package stress
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"slices"
 	"time"
@@ -48,12 +49,14 @@ type session struct {
 	ctx  context.Context
 	conn *sql.Conn
 	err  error
+	// ended is told of each statement.
+	ended func(began time.Time, err error)
 }
 
 // persist calls try, each time on any gateway, until its session has no error that a fault explains.
 func (c *client) persist(ctx context.Context, try func(*session) error) error {
 	for ; ctx.Err() == nil; time.Sleep(retryPause) {
-		s := &session{ctx: ctx}
+		s := &session{ctx: ctx, ended: c.checkKnown}
 		if s.conn, s.err = pick(c.rand, c.pools).Conn(ctx); s.err == nil {
 			err := try(s)
 			if s.close(); err != nil {
@@ -89,11 +92,26 @@ func (s *session) close() {
 	s.conn.Close()
 }
 
+// discard closes the connection, which the pool would keep.
+func (s *session) discard() {
+	_ = s.conn.Raw(func(any) error { return driver.ErrBadConn }) // that is the error it gives
+}
+
+// all runs statements, and gives the session's error.
+func (s *session) all(statements ...string) error {
+	for _, statement := range statements {
+		s.exec(statement)
+	}
+	return s.err
+}
+
 func (s *session) exec(sql string, args ...any) (affected int64) {
 	if s.err != nil {
 		return 0
 	}
+	began := time.Now()
 	result, err := s.conn.ExecContext(s.ctx, sql, args...)
+	s.ended(began, err)
 	if s.err = err; err == nil {
 		affected, s.err = result.RowsAffected()
 	}
@@ -105,7 +123,9 @@ func (s *session) read(value any, query string, args ...any) (found bool) {
 	if s.err != nil {
 		return false
 	}
+	began := time.Now()
 	err := s.conn.QueryRowContext(s.ctx, query, args...).Scan(value)
+	s.ended(began, err)
 	if !errors.Is(err, sql.ErrNoRows) {
 		s.err = err
 	}

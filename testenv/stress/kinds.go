@@ -94,6 +94,29 @@ var kinds = []kind{
 	{"schema-of-another-shard", either, anyShard, slow, claimForShard},
 }
 
+// harmless has the faults that explain no takeover and no unknown outcome.
+var harmless = []string{"ddl", "ddl-under-hold", "stream-full", "overload", "schema-of-another-cluster", "schema-of-another-shard"}
+
+// loads are heavy work, and no faults: each runs alone, and fails unless it was as heavy as it says.
+var loads = []kind{
+	{"publishing-backlog", either, everything, slowest, quietly(publishingBacklog)},
+	{"large-transaction", either, everything, slowest, quietly(largeTransaction)},
+	{"large-intent", either, everything, slowest, quietly(largeIntent)},
+	{"imports", either, everything, slowest, quietly(imports)},
+	{"hot-row", either, everything, slowest, quietly(hotRow(150, 150))},
+	{"many-waiters", either, everything, slowest, quietly(hotRow(0, 900))},
+	{"busy-connections", either, everything, slowest, quietly(busyConnections)},
+	{"connection-burst", either, everything, slowest, quietly(connectionBurst)},
+	{"many-tables", either, everything, slowest, quietly(manyTables)},
+	{"metadata-lock-cycle", either, everything, slowest, metadataCycle},
+	{"starved-cpu", either, everything, slowest, starveCPU},
+}
+
+// Loads names the loads, which every topology has.
+func Loads() []string { return names(loads, either) }
+
+func isLoad(name string) bool { return slices.Contains(Loads(), name) }
+
 // endings need an operator, or spoil the binlogs' proof. So they run once each,
 // in this order, after all has been checked.
 var endings = []kind{

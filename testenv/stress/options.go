@@ -38,7 +38,7 @@ type Options struct {
 
 	// Disks puts each server on a disk of its own, and adds the faults that need one. See package disk.
 	Disks bool
-	// Only names the kinds of fault to inject. The default is all that the topology has.
+	// Only names the kinds of fault and load, and the run then has each of those loads. The default is all that the topology has.
 	Only    []string
 	Clients int
 	// HealWithin, if set, makes any slower healing a violation.

@@ -1,6 +1,7 @@
 package stress
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -35,7 +36,7 @@ type plan struct {
 }
 
 func newPlan(opts Options) (*plan, error) {
-	known := Kinds(opts.Topology, opts.Disks)
+	known := slices.Concat(Kinds(opts.Topology, opts.Disks), Loads())
 	for _, name := range opts.Only {
 		if !opts.Disks && slices.Contains(DiskKinds(), name) {
 			return nil, fmt.Errorf("fault %s needs --disks", name)
@@ -45,7 +46,7 @@ func newPlan(opts Options) (*plan, error) {
 		}
 	}
 	p := &plan{rand: rand.New(rand.NewPCG(opts.Seed, 0))}
-	for _, k := range kindsWith(opts.Disks) {
+	for _, k := range slices.Concat(kindsWith(opts.Disks), loads) {
 		if slices.Contains(opts.Only, k.name) {
 			p.cards = append(p.cards, &k)
 		} else if len(opts.Only) == 0 && slices.Contains(known, k.name) {
@@ -55,6 +56,9 @@ func newPlan(opts Options) (*plan, error) {
 	if len(p.cards) == 0 {
 		return nil, fmt.Errorf("%s can only end a run; name another fault too", strings.Join(opts.Only, ", "))
 	}
+	if opts.Faults > 0 && !slices.ContainsFunc(p.cards, func(k *kind) bool { return !isLoad(k.name) }) {
+		return nil, errors.New("a load does not count as a fault; name a fault too, or give --duration in place of --faults")
+	}
 	for _, k := range endings {
 		if len(opts.Only) == 0 || slices.Contains(opts.Only, k.name) {
 			p.endings = append(p.endings, fault{kind: &k, shard: pick(p.rand, freeShards(nil, &k))})
@@ -63,7 +67,7 @@ func newPlan(opts Options) (*plan, error) {
 	return p, nil
 }
 
-// wave gives faults that may run at once. None takes longer than the first.
+// wave gives faults that may run at once, or one load. None takes longer than the first.
 func (p *plan) wave() (wave []fault) {
 	if len(p.deck) == 0 {
 		p.deck = p.shuffled()

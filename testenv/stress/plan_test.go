@@ -45,7 +45,7 @@ func TestALongRunHasEveryKindAndNoClash(t *testing.T) {
 				require.NotEmpty(t, undisturbed(others), "%v", wave)
 			}
 		}
-		assert.ElementsMatch(t, names(kindsWith(true), topology), slices.Collect(maps.Keys(dealt)))
+		assert.ElementsMatch(t, append(names(kindsWith(true), topology), Loads()...), slices.Collect(maps.Keys(dealt)))
 	}
 }
 
@@ -64,6 +64,7 @@ func TestBadOptions(t *testing.T) {
 		`topology serve has no fault "nats-all-k`: {Topology: Serve, Only: []string{"nats-all-killed"}},
 		"power-cut needs --disks":                 {Only: []string{"power-cut"}},
 		"log-purged can only end a run":           {Only: []string{"log-purged"}},
+		"a load does not count":                   {Only: []string{"hot-row"}, Faults: 1},
 		"negative":                                {Faults: -1},
 		"at least 7 clients":                      {Clients: 2},
 	} {

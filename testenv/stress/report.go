@@ -24,7 +24,8 @@ type Report struct {
 
 	Faults      []FaultCount `json:"faults"`
 	FaultsFired int          `json:"faults_fired"`
-	// Transactions and Outcomes count those of the workloads: no probes, and no overload.
+	Loads       []LoadCount  `json:"loads"`
+	// Transactions and Outcomes count those of the workloads: no probes, no loads, and no overload.
 	Transactions int                    `json:"transactions"`
 	Outcomes     map[lockstep.State]int `json:"outcomes"`
 	// Requests counts the ways in which clients asked.
@@ -47,12 +48,21 @@ type FaultCount struct {
 	WorstHealing float64 `json:"worst_healing_seconds"`
 }
 
+// LoadCount sums up one kind of load.
+type LoadCount struct {
+	Kind string `json:"kind"`
+	Ran  int    `json:"ran"`
+	// Seconds is the time that it took in all.
+	Seconds float64 `json:"seconds"`
+}
+
 func (r *run) report(took time.Duration, checked *binlogcheck.Report) *Report {
 	t := r.tally
 	report := &Report{Verdict: binlogcheck.Pass, Seed: r.Seed, Topology: r.Topology, Seconds: took.Seconds(), Binlogcheck: checked}
 	report.Transactions, report.FaultsFired, _ = t.progress()
 	t.locked(func() {
 		report.Faults = slices.SortedFunc(maps.Values(t.faults), func(a, b FaultCount) int { return cmp.Compare(a.Kind, b.Kind) })
+		report.Loads = slices.SortedFunc(maps.Values(t.loads), func(a, b LoadCount) int { return cmp.Compare(a.Kind, b.Kind) })
 		report.Outcomes, report.Requests = maps.Clone(t.outcomes), maps.Clone(t.routes)
 		report.SlowestAnswer, report.Violations = t.slowest.Seconds(), slices.Clone(t.violations)
 	})
@@ -76,6 +86,12 @@ func (r *Report) WriteText(w io.Writer) error {
 	fmt.Fprintln(table, "\nfault\tfired\tworst healing")
 	for _, f := range r.Faults {
 		fmt.Fprintf(table, "%s\t%d\t%.2f s\n", f.Kind, f.Fired, f.WorstHealing)
+	}
+	if len(r.Loads) > 0 {
+		fmt.Fprintln(table, "\nload\tran\ttime in all")
+	}
+	for _, load := range r.Loads {
+		fmt.Fprintf(table, "%s\t%d\t%.1f s\n", load.Kind, load.Ran, load.Seconds)
 	}
 	if err := table.Flush(); err != nil {
 		return err

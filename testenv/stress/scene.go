@@ -19,12 +19,30 @@ import (
 const calm = 200 * time.Millisecond
 
 func (r *run) injectFaults(ctx context.Context, plan *plan) error {
+	if err := r.awaitFirstOwners(ctx); err != nil {
+		return err
+	}
 	for r.rest(ctx); ctx.Err() == nil && !r.enough(); r.rest(ctx) {
-		if err := r.injectWave(ctx, plan.wave()); err != nil {
+		var err error
+		if wave := plan.wave(); isLoad(wave[0].name) {
+			err = r.bear(ctx, wave[0])
+		} else {
+			err = r.injectWave(ctx, wave)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// awaitFirstOwners excuses the takeovers with which the cluster starts.
+func (r *run) awaitFirstOwners(ctx context.Context) error {
+	defer r.excuses.open(shardNames)()
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, errStuck)
+	defer cancel()
+	_, err := r.probe(ctx, shardNames)
+	return err
 }
 
 // rest lets transactions catch up with faults, so that a run reaches both goals together.
@@ -45,6 +63,7 @@ func (r *run) injectWave(ctx context.Context, wave []fault) error {
 	scenes := make([]*scene, len(wave))
 	playing, during := errgroup.WithContext(ctx)
 	for i, f := range wave {
+		defer r.excuse(f)()
 		scenes[i] = r.newScene(during, f, slices.Concat(wave[:i], wave[i+1:]))
 		playing.Go(scenes[i].play)
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -25,6 +26,9 @@ const schema = "stress"
 
 // serverFlags keep crash recovery and backups short, however long the run.
 var serverFlags = []string{"--max-binlog-size=16M", "--loose-innodb-redo-log-capacity=64M"}
+
+// roomyShard's server allows so many connections that a load's waiters all reach it. The others have the stock limit.
+const roomyShard = "c"
 
 // shard is a shard with its current primary. One fault at a time may use it.
 type shard struct {
@@ -58,7 +62,11 @@ func (s *shard) start(ctx context.Context, progress io.Writer) (err error) {
 	if s.spare, err = proxy.Start(s.nowhere.Addr()); err != nil {
 		return err
 	}
-	server, err := mysqld.Start(ctx, mysqld.Options{Dir: s.home(s.generation), Flags: serverFlags, Progress: progress})
+	flags := serverFlags
+	if s.name == roomyShard {
+		flags = append(slices.Clone(flags), "--max-connections=1500")
+	}
+	server, err := mysqld.Start(ctx, mysqld.Options{Dir: s.home(s.generation), Flags: flags, Progress: progress})
 	if err != nil {
 		return err
 	}

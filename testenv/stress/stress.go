@@ -2,7 +2,7 @@
 // faults, and then checks the answers, the rows and the binlogs.
 //
 // A new workload is a type, and a line in newWorkloads. A new fault is a
-// function, and a line in kinds.
+// function, and a line in kinds. A new load is the same, in loads.
 package stress
 
 import (
@@ -12,6 +12,8 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -32,7 +34,10 @@ type run struct {
 	*cluster
 	workloads []workload
 	tally     *tally
-	history   *binlogcheck.HistoryWriter
+	excuses   excuses
+	// crowd is locked while the clients that do not mingle stand aside.
+	crowd   sync.RWMutex
+	history *binlogcheck.HistoryWriter
 	// journal has each fault with its time, to be read beside the processes' logs.
 	journal *slog.Logger
 	began   time.Time
@@ -72,6 +77,9 @@ func runIn(ctx context.Context, dir string, opts Options, plan *plan) (_ *Report
 		return nil, err
 	}
 	stuck := r.exercise(ctx, plan)
+	if stuck == nil {
+		stuck = r.checkTakeovers(ctx)
+	}
 	return r.conclude(ctx, plan, stuck)
 }
 
@@ -89,7 +97,7 @@ func (r *run) start(ctx context.Context) error {
 		r.files = append(r.files, file)
 	}
 	r.history, r.journal = binlogcheck.NewHistoryWriter(r.files[0]), slog.New(slog.NewTextHandler(r.files[1], nil))
-	script := probeScript + receiptScript
+	script := probeScript + receiptScript + loadScript()
 	for _, w := range r.workloads {
 		script += w.script()
 	}
@@ -121,7 +129,8 @@ func (r *run) exercise(ctx context.Context, plan *plan) error {
 
 func (r *run) enough() bool {
 	transactions, faults, violations := r.tally.progress()
-	return violations > 0 || time.Since(r.began) >= r.Duration && faults >= r.Faults && transactions >= r.Transactions
+	owed := slices.ContainsFunc(r.Only, func(name string) bool { return isLoad(name) && !r.tally.hasBorne(name) })
+	return violations > 0 || time.Since(r.began) >= r.Duration && faults >= r.Faults && transactions >= r.Transactions && !owed
 }
 
 // supervise shows progress, and fails if a process exits unasked.

@@ -19,6 +19,7 @@ import (
 	"github.com/lockstep/lockstep/binlogcheck"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/testenv/child"
+	"github.com/lockstep/lockstep/testenv/proxy"
 )
 
 func TestRuns(t *testing.T) {
@@ -29,6 +30,8 @@ func TestRuns(t *testing.T) {
 		"a failure keeps its evidence":  failureKeepsEvidence,
 		"sabotage is found":             sabotageIsFound,
 		"a process that exits is found": exitIsFound,
+		"a load is no fault":            loadIsNoFault,
+		"a load excuses nothing":        loadExcusesNothing,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -75,13 +78,44 @@ func failureKeepsEvidence(t *testing.T, program child.Program) {
 
 // planted runs with one fault that Lockstep is not meant to survive.
 func planted(t *testing.T, program child.Program, inject func(*scene) error) *Report {
-	opts := Options{Program: program, Topology: Serve, Clients: 32, Faults: 1}
+	return plantedAs(t, Options{Program: program, Faults: 1}, "planted", inject)
+}
+
+func plantedAs(t *testing.T, opts Options, name string, inject func(*scene) error) *Report {
+	opts.Topology, opts.Clients = Serve, 32
 	require.NoError(t, opts.validate())
-	only := &plan{rand: rand.New(rand.NewPCG(1, 1)), cards: []*kind{{name: "planted", scope: everything, inject: inject}}}
+	only := &plan{rand: rand.New(rand.NewPCG(1, 1)), cards: []*kind{{name: name, scope: everything, inject: inject}}}
 	report, err := runIn(t.Context(), t.TempDir(), opts, only)
 	require.NoError(t, err)
 	require.Equal(t, binlogcheck.Fail, report.Verdict)
 	return report
+}
+
+func loadIsNoFault(t *testing.T, program child.Program) {
+	out, _, status := command(t, program, "--json", "--transactions=1", "--only=hot-row")
+	require.Zero(t, status, out)
+	var report Report
+	require.NoError(t, json.Unmarshal([]byte(out), &report))
+	assert.Zero(t, report.FaultsFired)
+	assert.Equal(t, "hot-row", report.Loads[0].Kind)
+}
+
+// loadExcusesNothing injects faults under the name of a load.
+func loadExcusesNothing(t *testing.T, program child.Program) {
+	opts := Options{Program: program, Transactions: 1, Only: []string{"hot-row"}}
+	report := plantedAs(t, opts, "hot-row", func(s *scene) error {
+		sessions, disconnect, err := s.connect(1, s.target.name)
+		if err != nil {
+			return err
+		}
+		defer disconnect()
+		s.target.link.Arm(proxy.Trigger{Match: proxy.Contains("ALTER TABLE"), Action: proxy.LoseReply})
+		sessions[0].exec("ALTER TABLE child FORCE")
+		return killConnections(s)
+	})
+	violations := strings.Join(report.Violations, "\n")
+	assert.Regexp(t, "no fault explains this answer at .*: Error 1180", violations)
+	assert.Contains(t, violations, "no fault explains the takeover of shard")
 }
 
 func sabotageIsFound(t *testing.T, program child.Program) {

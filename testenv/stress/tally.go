@@ -20,11 +20,15 @@ type tally struct {
 	slowest    time.Duration
 	faults     map[string]FaultCount
 	fired      int
+	loads      map[string]LoadCount
 	violations []string
 }
 
 func newTally() *tally {
-	return &tally{outcomes: map[lockstep.State]int{}, routes: map[string]int{}, faults: map[string]FaultCount{}, violations: []string{}}
+	return &tally{
+		outcomes: map[lockstep.State]int{}, routes: map[string]int{},
+		faults: map[string]FaultCount{}, loads: map[string]LoadCount{}, violations: []string{},
+	}
 }
 
 func (t *tally) locked(do func()) {
@@ -58,6 +62,18 @@ func (t *tally) healed(kind string, took time.Duration) {
 		t.faults[kind] = FaultCount{Kind: kind, Fired: count.Fired + 1, WorstHealing: max(count.WorstHealing, took.Seconds())}
 		t.fired++
 	})
+}
+
+func (t *tally) borne(kind string, took time.Duration) {
+	t.locked(func() {
+		count := t.loads[kind]
+		t.loads[kind] = LoadCount{Kind: kind, Ran: count.Ran + 1, Seconds: count.Seconds + took.Seconds()}
+	})
+}
+
+func (t *tally) hasBorne(kind string) (has bool) {
+	t.locked(func() { _, has = t.loads[kind] })
+	return has
 }
 
 func (t *tally) progress() (transactions, faults, violations int) {
