@@ -164,6 +164,13 @@ func (c *Coordinator) listen() error {
 		return err
 	}
 	context.AfterFunc(c.life, stopBeats)
+	stopWaits, err := eventlog.Listen(c.conn, c.log.Name.Waits(), func(page *events.WaitGraph) {
+		c.step(func(now time.Time) { c.machine.HearWaits(now, page) })
+	})
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(c.life, stopWaits)
 	stopOffers, err := eventlog.Listen(c.conn, c.log.Name.Offers(), func(vote *events.Vote) {
 		c.step(func(now time.Time) { c.machine.Offered(now, vote) })
 	})

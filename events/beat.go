@@ -46,8 +46,12 @@ type Beat struct {
 	// Applied runs ahead of the Applied events, so that callers need not wait
 	// for one more synced append.
 	Applied []Position
-	Waits   []Wait
+	// Waits has at most MaxWaits, to be shown. Deadlocks are found from a WaitGraph.
+	Waits []Wait
 }
+
+// MaxWaits bounds the waits in a Beat.
+const MaxWaits = 64
 
 // Wait says who waits for a lock on the shard.
 type Wait struct {

@@ -67,7 +67,7 @@ func TestWhatIsSurelyNotTheLogsIsStray(t *testing.T) {
 
 func TestWireVersionsCannotBeMistaken(t *testing.T) {
 	kinds := []Wired{
-		new(Beat), new(Vote), new(Loans), new(Presence), new(Lease),
+		new(Beat), new(WaitGraph), new(Vote), new(Loans), new(Presence), new(Lease),
 		new(LookupReply), new(Frame), new(Call), new(Answer),
 	}
 	for _, message := range kinds {

@@ -51,6 +51,9 @@ func (n Name) Loans(shard string) string { return string(n) + ".shard." + shard 
 // Offers carries the votes of one-phase rounds, which are not logged on their own.
 func (n Name) Offers() string { return string(n) + ".shard.offer" }
 
+// Waits carries each shard's WaitGraph.
+func (n Name) Waits() string { return string(n) + ".shard.waits" }
+
 // Session takes the Frames for one owner of a shard.
 func (n Name) Session(shard string, epoch Position) string {
 	return string(n) + ".shard." + shard + ".session." + strconv.FormatUint(uint64(epoch), 10)

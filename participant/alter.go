@@ -1,6 +1,7 @@
 package participant
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,9 +24,11 @@ var errHeldTooLong = &events.Condition{
 // alter runs a statement that commits by itself: DDL, or a procedure that does. No
 // round that may yet be replayed or undone has touched its tables by then.
 func (s *session) alter(call *events.Call, client relay.Client) (done events.Done) {
+	s.step(func(time.Time) { s.spared = true })
 	// release is set once the statement may have begun.
 	var release func()
 	hold := func(claim shard.Claim) (err error) {
+		claim.Connection = s.txn.Connection()
 		release, err = s.hold(claim)
 		return err
 	}
@@ -59,7 +62,7 @@ func (s *session) hold(claim shard.Claim) (release func(), err error) {
 	defer cancel()
 	release, err = s.server.Hold(waiting, claim)
 	if err != nil {
-		return nil, errHeldTooLong
+		return nil, cmp.Or(s.ctx.Err(), error(errHeldTooLong))
 	}
 	if err := s.awaitDecisions(s.ctx); err != nil {
 		release()
@@ -78,23 +81,4 @@ func (s *session) lockTables(call *events.Call) events.Done {
 		done.Error = s.retry(err)
 	}
 	return done
-}
-
-// awaited reports whether anything waits for the transaction. Where lock waits
-// cannot be seen, any statement that has run for long is taken to.
-func (s *session) awaited() (awaited bool) {
-	if s.txn == nil {
-		return false
-	}
-	if s.txn.Holding() {
-		return true
-	}
-	waits, err := (&shard.WaitWatcher{Server: s.server}).Read(s.ctx)
-	for _, wait := range waits {
-		awaited = awaited || wait.Holder == s.txn.Connection()
-	}
-	if errors.Is(err, shard.ErrBlind) {
-		s.step(func(now time.Time) { awaited = s.longest(now) > blindWait })
-	}
-	return awaited
 }

@@ -136,9 +136,8 @@ func (s *session) begin(call *events.Call, begin func() (*round.Interactive, err
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.connection != s.txn.Connection() {
-			s.party, s.connection, s.boundAt = events.Party{Began: call.Began, Key: s.key}, s.txn.Connection(), time.Now()
+			s.connection, s.boundAt = s.txn.Connection(), time.Now()
 		}
-		s.lone = !call.Logged
 		s.watch(&s.locker)
 	}
 	return err

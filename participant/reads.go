@@ -228,6 +228,9 @@ func (t *tenure) read(ctx context.Context, call *events.Call, client relay.Clien
 		return t.withPin(call, t.lost(nil, err)), true
 	}
 	txn.Before = func(tables []string) error { return t.awaitVoted(ctx, tables, false) }
+	if call.Sketch.Traits.Has(events.NamesLocks) {
+		defer t.watchNamedLock(call.Client, txn.Connection())()
+	}
 	stop := context.AfterFunc(ctx, txn.Interrupt)
 	if call.Kind == events.CallDescribe {
 		err = txn.Describe(ctx, call, client)

@@ -142,6 +142,9 @@ func (r *remote) serve(request []byte) {
 	if err := events.Decode(request, call); err != nil {
 		done = s.giveUp(err)
 	} else {
+		s.mu.Lock()
+		s.introduce(call)
+		s.mu.Unlock()
 		done = s.call(call, r)
 	}
 	s.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"github.com/lockstep/lockstep/internal/relay"
 	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/round"
+	"github.com/lockstep/lockstep/participant/shard"
 )
 
 // session is an interactive transaction's life on the shard, up to its commit or its round.
@@ -40,7 +41,7 @@ func (t *tenure) session(key events.Key) *session {
 	s := t.sessions[key]
 	if s == nil {
 		s = &session{tenure: t, key: key, viewed: make(chan struct{})}
-		s.ctx, s.cancel = context.WithCancel(t.ctx)
+		s.ctx, s.cancel = context.WithCancel(shard.WithAwait(t.ctx, s.waitAt))
 		t.sessions[key] = s
 	}
 	return s
@@ -58,6 +59,7 @@ func (t *tenure) Call(ctx context.Context, key events.Key, call *events.Call, cl
 	}
 	s := t.session(key)
 	s.busy = true
+	s.introduce(call)
 	t.work.Add(1)
 	t.mu.Unlock()
 	defer t.work.Done()

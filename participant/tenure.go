@@ -29,11 +29,14 @@ type tenure struct {
 	// These are set once Connect is done.
 	server   *shard.Server
 	executor *round.Executor
+	watcher  shard.WaitWatcher
 	// epoch is set once Recover begins.
 	epoch events.Position
 	// voted has the rounds that readers may have to wait for, and exposed counts those that may be undone.
 	voted   atomic.Pointer[[]*votedRound]
 	exposed atomic.Int32
+	// graphs counts the graphs of waits that have been sent.
+	graphs atomic.Uint64
 
 	// The participant's lock guards these.
 	rounds   map[events.Round]*openRound
@@ -46,8 +49,8 @@ type tenure struct {
 	enforcer enforcer
 	// setback is the last error that was logged and did not end the tenure.
 	setback string
-	// watching says that lock waits are being read, and blind that they cannot be.
-	watching, blind bool
+	// watching says that lock waits are being read.
+	watching bool
 }
 
 // openRound is a round from its Execute or replay to its end.
@@ -165,6 +168,7 @@ func (t *tenure) connect() (err error) {
 		return err
 	}
 	t.step(func(time.Time) { t.primary = t.server.Addr })
+	t.watcher.Server = t.server
 	t.executor = &round.Executor{Server: t.server, IntentTime: intentTime, Began: t.began, IDs: &t.ids, Undoer: &t.undoer}
 	t.work.Go(func() { <-t.ctx.Done(); t.server.Close() })
 	return nil

@@ -2,8 +2,6 @@ package participant
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -11,143 +9,179 @@ import (
 	"github.com/lockstep/lockstep/participant/shard"
 )
 
+// A deadlock is to be broken within a second. These leave most of that to a slow machine.
 const (
-	// briefWait is how long a statement runs before anyone asks whether it waits.
+	// briefWait is how long a statement runs before anyone asks whether it waits for a row,
+	// and longWait before anyone asks whether it waits for DDL or a named lock.
 	briefWait = 10 * time.Millisecond
-	// loneWait is the same for one that has nothing on another shard. No deadlock across
-	// shards is made of those alone, so their waits are read only to be shown.
-	loneWait = 500 * time.Millisecond
-	// blindWait is how long it runs before it is taken to wait, where waits cannot be seen.
-	blindWait = time.Second
+	longWait  = 100 * time.Millisecond
+	// loneWait stands for both if it has nothing on another shard. No deadlock across shards is made of those alone.
+	loneWait = 300 * time.Millisecond
+	// presumeAfter is how long a wait must last before holders that are only presumed count.
+	presumeAfter = 300 * time.Millisecond
 )
 
 // locker is a transaction, as lock waits name it. The participant's lock guards it.
 type locker struct {
 	party      events.Party
+	client     events.Key
 	connection uint64
 	// boundAt is when it took the connection, if that serves interactive transactions.
 	boundAt time.Time
 	// since is when it began what it is doing, if that may wait long for a lock.
 	since time.Time
-	// lone says that it has nothing on another shard.
-	lone bool
+	// obstacle is set while it waits for something of Lockstep's own.
+	obstacle shard.Obstacle
+	// presumedAt is when it was first seen in a wait, which still lasts, for holders that are only presumed.
+	presumedAt time.Time
+	// lone says that it has nothing on another shard, and spared that it is never a victim: it is DDL, or a GET_LOCK.
+	lone, spared bool
 	// waited says that it has been seen waiting, and heldUp that it was for another locker.
 	waited, heldUp bool
 }
 
 // watch notes that a locker begins something that may wait long.
 func (t *tenure) watch(l *locker) {
-	if t.lockers[l], l.since = true, time.Now(); !t.watching {
+	t.lockers[l], l.since, l.presumedAt = true, time.Now(), time.Time{}
+	if !t.watching {
 		t.watching = true
 		t.work.Go(t.watchWaits)
 	}
 }
 
-// watchWaits reports who waits for whom, for as long as anyone may.
+// introduce says whose call the session is doing. The participant's lock is held.
+func (s *session) introduce(call *events.Call) {
+	s.party, s.lone = events.Party{Began: call.Began, Key: s.key}, !call.Logged
+	s.client = cmp.Or(call.Client, s.client)
+}
+
+// waitAt is what shard.Await calls for a session.
+func (s *session) waitAt(obstacle shard.Obstacle) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// A view is opened, and waited for, outside any call.
+	if s.obstacle = obstacle; obstacle != nil && s.busy {
+		s.watch(&s.locker)
+	}
+}
+
+// watchNamedLock puts a call that may wait for a named lock in the graph, until it has ended.
+func (t *tenure) watchNamedLock(client events.Key, connection uint64) (ended func()) {
+	l := &locker{client: client, connection: connection, lone: true, spared: true}
+	l.party = events.Party{Began: time.Now().UnixMicro(), Key: client}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.ctx.Err() == nil {
+		t.watch(l)
+	}
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		delete(t.lockers, l)
+	}
+}
+
+// watchWaits reports who waits for whom, for as long as anyone may. Under the participant's
+// lock it only copies the lockers, so neither the server nor a long queue can delay a heartbeat.
 func (t *tenure) watchWaits() {
-	watcher := shard.WaitWatcher{Server: t.server}
-	for pause, watching := watcher.Interval(), true; watching && wait(t.ctx, pause); {
-		var locks []shard.LockWait
-		var err error
-		began, worthAsking := time.Now(), false
-		if t.step(func(now time.Time) { worthAsking = !t.blind && t.anyOverdue(now) }); worthAsking {
-			locks, err = watcher.Read(t.ctx)
-		}
-		// A long queue for one row is slow to list.
-		pause = max(watcher.Interval(), 3*time.Since(began))
-		t.step(func(now time.Time) {
-			t.blind = t.blind || errors.Is(err, shard.ErrBlind)
-			t.machine.Waiting(t.number, t.waits(now, began, locks))
-			watching = t.longest(now) > 0
-			t.watching = watching
+	var sent sentGraph
+	for pause, watching := shard.LookInterval, true; watching && wait(t.ctx, pause); {
+		sight := t.look()
+		began := time.Now()
+		graph := newWaitGraph(t.copyLockers(), sight, t.server.Blockers)
+		shown := graph.shown()
+		t.step(func(time.Time) {
+			graph.noteInLockers()
+			t.machine.Waiting(t.number, shown)
 		})
+		t.send(graph.edges, &sent)
+		if len(graph.edges) == 0 {
+			watching = t.keepWatching()
+		}
+		pause = max(shard.LookInterval, 4*time.Since(began))
 	}
 }
 
-func (t *tenure) anyOverdue(now time.Time) bool {
+func (t *tenure) keepWatching() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.watching = false
 	for l := range t.lockers {
-		if waited := now.Sub(l.since); !l.since.IsZero() && (waited > loneWait || waited > briefWait && !l.lone) {
-			return true
-		}
+		t.watching = t.watching || !l.since.IsZero()
 	}
-	return false
+	return t.watching
 }
 
-func (t *tenure) longest(now time.Time) (longest time.Duration) {
+// look asks the server, if any statement has run for long enough.
+func (t *tenure) look() shard.Sight {
+	running, longest := t.running()
+	if longest < briefWait {
+		return shard.Sight{At: time.Now()}
+	}
+	sight, _ := t.watcher.Look(t.ctx, running, longest >= longWait) // another look follows, and a lost server ends the tenure
+	return sight
+}
+
+// running gives the connections that are in a statement, and the longest time that counts of one.
+func (t *tenure) running() (connections []uint64, longest time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
 	for l := range t.lockers {
-		if !l.since.IsZero() {
-			longest = max(longest, now.Sub(l.since), 1)
+		if l.since.IsZero() {
+			continue
+		}
+		if l.connection != 0 && l.obstacle == nil {
+			connections = append(connections, l.connection)
+		}
+		if waited := now.Sub(l.since); !l.lone || waited > loneWait {
+			longest = max(longest, waited)
 		}
 	}
-	return longest
+	return connections, longest
 }
 
-// waits names the parties behind the connections, as they were when the server was asked.
-// A connection that has changed hands since would else show a deadlock that never was.
-func (t *tenure) waits(now, asked time.Time, locks []shard.LockWait) (waits []events.Wait) {
-	graph := lockGraph{lockers: map[uint64]*locker{}, holders: map[uint64][]uint64{}}
+func (t *tenure) copyLockers() []seenLocker {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	lockers := make([]seenLocker, 0, len(t.lockers))
 	for l := range t.lockers {
-		graph.lockers[l.connection] = l
+		lockers = append(lockers, seenLocker{locker: *l, original: l})
 	}
-	delete(graph.lockers, 0)
-	for _, lock := range locks {
-		waiter, holder := graph.lockers[lock.Waiter], graph.lockers[lock.Holder]
-		if (waiter == nil || waiter.since.Before(asked)) && (holder == nil || holder.boundAt.Before(asked)) {
-			graph.holders[lock.Waiter] = append(graph.holders[lock.Waiter], lock.Holder)
-		}
-	}
-	for _, l := range graph.lockers {
-		switch {
-		case l.since.IsZero():
-		case !t.blind:
-			waits = append(waits, graph.waitsOf(l)...)
-		case now.Sub(l.since) > blindWait:
-			waits = append(waits, graph.worstWaitsOf(l)...)
-		}
-	}
-	slices.SortFunc(waits, func(a, b events.Wait) int {
-		return cmp.Or(a.Waiter.Compare(b.Waiter), a.Holder.Compare(b.Holder), cmp.Compare(a.Outsider, b.Outsider))
-	})
-	return waits
+	return lockers
 }
 
-// lockGraph has, by connection, who that is and whom it waits for.
-type lockGraph struct {
-	lockers map[uint64]*locker
-	holders map[uint64][]uint64
+// sentGraph is what coordinators were last told.
+type sentGraph struct {
+	edges []events.Edge
+	at    time.Time
 }
 
-// waitsOf follows a locker's waits to their ends. It leaves out the interactive
-// transactions in between: they wait here, so a cycle cannot leave by them.
-func (g lockGraph) waitsOf(l *locker) (waits []events.Wait) {
-	seen := map[uint64]bool{l.connection: true}
-	for queue := []uint64{l.connection}; len(queue) > 0; queue = queue[1:] {
-		for _, connection := range g.holders[queue[0]] {
-			if seen[connection] {
-				continue
-			}
-			seen[connection], queue, l.waited = true, append(queue, connection), true
-			holder := g.lockers[connection]
-			l.heldUp = l.heldUp || holder != nil
-			switch {
-			case connection == 0:
-				waits = append(waits, events.Wait{Waiter: l.party, Outsider: "a prepared XA transaction"})
-			case holder == nil:
-				waits = append(waits, events.Wait{Waiter: l.party, Outsider: fmt.Sprintf("MySQL connection %d", connection)})
-			case holder.party.GTID != 0 || g.holders[connection] == nil:
-				waits = append(waits, events.Wait{Waiter: l.party, Holder: holder.party})
-			}
-		}
+// send publishes a graph that has changed, or whose last message may have been lost.
+func (t *tenure) send(edges []events.Edge, last *sentGraph) {
+	if slices.Equal(edges, last.edges) && (len(edges) == 0 || time.Since(last.at) < events.BeatInterval) {
+		return
 	}
-	return waits
+	*last = sentGraph{edges, time.Now()}
+	message := events.WaitGraph{
+		Shard: t.name, Epoch: t.epoch, Serial: t.graphs.Add(1), Pages: max((len(edges)+events.MaxEdges-1)/events.MaxEdges, 1),
+	}
+	for page := range message.Pages {
+		rest := edges[page*events.MaxEdges:]
+		message.Page, message.Edges = page, rest[:min(len(rest), events.MaxEdges)]
+		_ = t.conn.Publish(t.log.Name.Waits(), events.Encode(&message)) // another follows, or heartbeats show that nobody waits
+	}
 }
 
-// worstWaitsOf takes a locker to wait for all others. Whoever is aborted for that can run again.
-func (g lockGraph) worstWaitsOf(l *locker) (waits []events.Wait) {
-	for _, holder := range g.lockers {
-		if holder != l {
-			waits = append(waits, events.Wait{Waiter: l.party, Holder: holder.party})
-		}
+// awaited reports whether anything waits for the transaction.
+func (s *session) awaited() bool {
+	if s.txn == nil {
+		return false
 	}
-	return waits
+	if s.txn.Holding() {
+		return true
+	}
+	running, _ := s.running()
+	sight, _ := s.watcher.Look(s.ctx, running, true) // the gateway asks again
+	return sight.At.After(s.boundAt) && sight.Awaits(s.txn.Connection())
 }

@@ -100,7 +100,7 @@ func (s *session) forget(why string) {
 func (s *session) reset() error {
 	s.forget("the connection was reset")
 	rand.Read(s.key[:])
-	rand.Read(s.lockKey[:])
+	s.lockKey = s.key.Twin()
 	s.state = state{
 		variables: s.standard(), prepared: map[uint32]*prepared{}, named: map[string]*statement{}, lastPrepared: s.lastPrepared,
 		pins: map[pin]pinning{}, temporary: map[[2]string]bool{}, rowCount: -1,

@@ -110,8 +110,7 @@ type Machine struct {
 	offers  projector.Offers
 	// heldShapes has the shapes of intents that met a hold, with the time of their next try.
 	heldShapes slowShapes
-	// victims has the interactive transactions that were lately chosen, and when.
-	victims map[events.Key]time.Time
+	deadlocks  deadlocks
 	// readers wait for the Snapshot that is on its way to the log, if snapping.
 	readers  []events.Key
 	snapping bool
@@ -123,7 +122,7 @@ func New(now time.Time, config Config) *Machine {
 	m := &Machine{
 		config: config, state: projector.Restore(config.Origin), pulse: projector.NewPulse(now), now: now,
 		queue: newQueue(), sent: map[uint64]*flight{}, flights: map[events.Position]*flight{}, busy: map[string]int{},
-		unsaved: unsaved{since: now}, slow: slowShapes{}, heldShapes: slowShapes{}, offers: projector.Offers{}, victims: map[events.Key]time.Time{},
+		unsaved: unsaved{since: now}, slow: slowShapes{}, heldShapes: slowShapes{}, offers: projector.Offers{}, deadlocks: newDeadlocks(),
 	}
 	for _, g := range m.state.Groups() {
 		m.opened(g)
@@ -219,9 +218,6 @@ func (m *Machine) Hear(now time.Time, beat *events.Beat) {
 			m.decideOnOffers(f)
 			m.finishIfApplied(f)
 		}
-	}
-	if len(beat.Waits) > 0 {
-		m.breakDeadlocks()
 	}
 }
 

@@ -40,24 +40,31 @@ func (r *run) enter(statements []*admit.Statement, tables func(*admit.Statement)
 	return slices.DeleteFunc(statements, func(st *admit.Statement) bool { return met[st] != nil })
 }
 
-// obstructTime is how long a transaction waits at a hold that may be waiting for it.
-const obstructTime = 500 * time.Millisecond
+// shardHoldTime is how long a transaction that has work on other shards waits at a barrier on
+// this whole shard. Whoever set that may be waiting for the transaction on one of those.
+const shardHoldTime = 500 * time.Millisecond
 
-// enter waits for as long as one of some tables is held, unless that may be a deadlock, which no server would see.
+// enter waits for as long as one of some tables is held. If that is a deadlock, a coordinator breaks it.
 func (t *Interactive) enter(ctx context.Context, tables, written []string, call *events.Call) error {
 	for h := t.session.Enter(tables, written); h != nil; h = t.session.Enter(tables, written) {
 		if h.Denies {
 			return events.Refuse(h.Refusal(t.server.Name).Message)
 		}
-		select {
-		case <-h.Released:
-		case <-time.After(obstructTime):
-			if elsewhere := call.Logged || call.Snapshot; t.session.Obstructs(elsewhere) {
-				return errors.New(h.Refusal(t.server.Name).Message)
-			}
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := t.awaitRelease(ctx, h, call); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+func (t *Interactive) awaitRelease(ctx context.Context, h *shard.Hold, call *events.Call) error {
+	if elsewhere := call.Logged || call.Snapshot; !elsewhere || !h.OnShard() {
+		return h.Await(ctx)
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, shardHoldTime, errors.New(h.Refusal(t.server.Name).Message))
+	defer cancel()
+	if h.Await(ctx) != nil {
+		return context.Cause(ctx)
 	}
 	return nil
 }

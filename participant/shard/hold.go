@@ -26,6 +26,8 @@ type Hold struct {
 	owner  events.Key
 	// lasting says that it is a LOCK TABLES.
 	lasting bool
+	// connection is as in Claim.
+	connection uint64
 }
 
 func ownedBy(client events.Key) func(*Hold) bool {
@@ -111,6 +113,8 @@ func (c *Session) Awaited() bool {
 // Claim is what a client wants held.
 type Claim struct {
 	Client events.Key
+	// Connection runs the statement that it is for, unless it is Lasting.
+	Connection uint64
 	// Nobody else may touch Exclusive, nor change Shared. With neither, nobody else may change any table.
 	Exclusive, Shared []string
 	// Lasting makes it stay until Unlock or Leave.
@@ -124,7 +128,8 @@ func (s *Server) Hold(ctx context.Context, claim Claim) (release func(), err err
 	var holds []*Hold
 	add := func(tables []string, shared bool) {
 		holds = append(holds, &Hold{
-			tables: tables, shared: shared, owner: claim.Client, lasting: claim.Lasting, Released: make(chan struct{}),
+			tables: tables, shared: shared, owner: claim.Client, lasting: claim.Lasting, connection: claim.Connection,
+			Released: make(chan struct{}),
 		})
 	}
 	if len(claim.Exclusive) > 0 {
@@ -134,10 +139,8 @@ func (s *Server) Hold(ctx context.Context, claim Claim) (release func(), err err
 		add(claim.Shared, true)
 	}
 	for rival := s.addHolds(holds); rival != nil; rival = s.addHolds(holds) {
-		select {
-		case <-rival.Released:
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := rival.Await(ctx); err != nil {
+			return nil, err
 		}
 	}
 	release = func() { s.replaceHolds(func(h *Hold) bool { return slices.Contains(holds, h) }, nil) }
@@ -148,6 +151,17 @@ func (s *Server) Hold(ctx context.Context, claim Claim) (release func(), err err
 		}
 	}
 	return release, nil
+}
+
+// Await waits until the hold has ended or changed.
+func (h *Hold) Await(ctx context.Context) error {
+	defer Await(ctx, h)()
+	select {
+	case <-h.Released:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // addHolds adds all, or else gives another client's that is in the way of one.
@@ -208,6 +222,7 @@ func (s *Server) AwaitClear(ctx context.Context, tables []string) error {
 }
 
 func (s *Server) awaitClear(ctx context.Context, h *Hold) error {
+	defer Await(ctx, clearing{h})()
 	for s.crosses(h) {
 		select {
 		case <-ctx.Done():
@@ -224,14 +239,37 @@ func (s *Server) crosses(h *Hold) bool {
 	return slices.ContainsFunc(s.sessions[:], h.waitsFor)
 }
 
-// Obstructs reports whether a transaction that waits at a hold may keep that or
-// another from coming into force, by what it has here or, with elsewhere, on other shards.
-func (c *Session) Obstructs(elsewhere bool) bool {
-	s := c.server
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return (elsewhere || len(c.touched) > 0) && slices.ContainsFunc(s.holds, func(h *Hold) bool {
-		// A reparent holds every shard of a server, and waits for all of them.
-		return len(h.tables) == 0 || slices.ContainsFunc(s.sessions[:], h.waitsFor)
-	})
+// blockers implements Obstacle. A claim's hold lasts until its client is done, which
+// waits in turn for those that have the tables. A barrier's has no such client, but for `lockstep ddl`.
+func (h *Hold) blockers(s *Server) Blockers {
+	switch {
+	case h.lasting:
+		return Blockers{Clients: []events.Key{h.owner}}
+	case !h.logged:
+		return Blockers{Connections: []uint64{h.connection}}
+	}
+	b := clearing{h}.blockers(s)
+	for _, other := range s.holds {
+		if !other.logged && other.owner == (events.Key{}) && overlap(h.tables, other.tables) {
+			b.Connections = append(b.Connections, other.connection)
+		}
+	}
+	return b
 }
+
+// clearing is the Obstacle of one who waits for a hold to come into force.
+type clearing struct{ hold *Hold }
+
+func (c clearing) blockers(s *Server) Blockers {
+	b := Blockers{What: "a hold on its tables"}
+	for _, session := range s.sessions {
+		if c.hold.waitsFor(session) {
+			b.Connections = append(b.Connections, session.ID)
+		}
+	}
+	return b
+}
+
+// OnShard reports whether it is a barrier on a whole shard. A reparent sets one on every shard of a server,
+// and lifts none until all are in force, which no graph of waits shows.
+func (h *Hold) OnShard() bool { return h.logged && len(h.tables) == 0 }

@@ -2,77 +2,161 @@ package shard
 
 import (
 	"context"
-	"errors"
-	"math/rand/v2"
+	"fmt"
 	"slices"
+	"strings"
+	"sync"
 	"time"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
-// ErrBlind means that the account may not see lock waits.
-var ErrBlind = errors.New("the account may not see lock waits")
+const (
+	// LookInterval is the usual time between two looks at a server's waits.
+	LookInterval = 15 * time.Millisecond
+	// restFactor is how many times as long as a look took the server is then left alone.
+	restFactor = 4
+)
 
-// LockWait says that one connection waits for a row lock of another. Holder is
-// 0 for a prepared XA branch that has no connection.
-type LockWait struct{ Waiter, Holder uint64 }
+// Lock is what some connections of a server wait for.
+type Lock struct {
+	// Row says that it is InnoDB's. The server itself breaks each cycle that has only such locks.
+	Row bool
+	// Presumed says that the server does not name the holders, so that Holders has all that may be one.
+	Presumed bool
+	// A holder of 0 is a prepared XA branch that has no connection.
+	Waiters, Holders []uint64
+	// Client, if set, holds it between its transactions too.
+	Client events.Key
+	// At, if set, is when the waiters were seen, which is before the rest of the sight.
+	At time.Time
+}
 
-// WaitWatcher reads who waits for whom.
+// Sight is the waits on a whole server. The server was asked after At.
+type Sight struct {
+	At    time.Time
+	Locks []*Lock
+}
+
+// Awaits reports whether anything may be waiting for a connection.
+func (s Sight) Awaits(connection uint64) bool {
+	return slices.ContainsFunc(s.Locks, func(l *Lock) bool { return len(l.Waiters) > 0 && slices.Contains(l.Holders, connection) })
+}
+
+// WaitWatcher reads who waits for whom. However many goroutines ask, it keeps the server
+// busy for a fifth of the time at most, and its queries take time in line with the waiters.
 type WaitWatcher struct {
 	Server *Server
-	// connections has the connection of each transaction last seen waiting or waited for.
-	connections map[uint64]uint64
+
+	mu   sync.Mutex
+	last Sight
+	next time.Time
+	// blind says that performance_schema shows no waits, once that has been tried.
+	tried, blind bool
+	// crowded says that the last look found too many waits to list in pairs.
+	crowded bool
+	// transactions is INNODB_TRX, and locks MariaDB's INNODB_LOCKS.
+	transactions, locks cachedTable
+	// relatives has, by table, those that share a foreign key with it, as of relatedAt.
+	relatives map[string][]string
+	relatedAt time.Time
 }
 
-// Interval is how long to leave between two reads.
-func (w *WaitWatcher) Interval() time.Duration {
-	if w.Server.MariaDB {
-		// Its tables are refreshed only once nobody has read them for 100 ms.
-		return 105*time.Millisecond + rand.N(100*time.Millisecond)
+// Look gives the waits, or the last sight if it is too early for another. Running has the shard's
+// connections that are in a statement. With thorough, it also looks for waits that are not for rows.
+func (w *WaitWatcher) Look(ctx context.Context, running []uint64, thorough bool) (Sight, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	began := time.Now()
+	if began.Before(w.next) {
+		return w.last, nil
 	}
-	return 15 * time.Millisecond
+	locks, err := w.rowLocks(ctx, running)
+	if err == nil && thorough {
+		locks, err = w.appendMetadataLocks(ctx, locks)
+	}
+	// In a fixed order, the same waits give the same graph.
+	for _, lock := range locks {
+		slices.Sort(lock.Waiters)
+	}
+	slices.SortStableFunc(locks, func(a, b *Lock) int { return slices.Compare(a.Waiters, b.Waiters) })
+	w.last = Sight{At: began, Locks: locks}
+	rest := restFactor * time.Since(began)
+	w.next = time.Now().Add(max(rest, LookInterval/2))
+	if rest > cacheWindow/2 {
+		w.next = w.next.Truncate(cachePeriod).Add(cachePeriod) // or it might miss every window
+	}
+	return w.last, err
 }
 
-// Read gives the waits on the whole server.
-func (w *WaitWatcher) Read(ctx context.Context) ([]LockWait, error) {
-	if w.Server.MariaDB {
-		return w.pairs(ctx, `SELECT r.trx_mysql_thread_id, b.trx_mysql_thread_id FROM information_schema.INNODB_LOCK_WAITS w
-JOIN information_schema.INNODB_TRX r ON r.trx_requested_lock_id = w.requested_lock_id AND r.trx_id = w.requesting_trx_id
-JOIN information_schema.INNODB_TRX b ON b.trx_id = w.blocking_trx_id AND b.trx_lock_structs > 0`)
-	}
-	waits, err := w.pairs(ctx, "SELECT REQUESTING_ENGINE_TRANSACTION_ID, BLOCKING_ENGINE_TRANSACTION_ID FROM performance_schema.data_lock_waits")
-	if err != nil {
-		return nil, err
-	}
-	if slices.ContainsFunc(waits, func(x LockWait) bool { return w.connections[x.Waiter] == 0 || w.connections[x.Holder] == 0 }) {
-		if err := w.identify(ctx); err != nil {
-			return nil, err
+// tableSet has names in lower case.
+type tableSet map[string]bool
+
+func (t tableSet) add(name string) { t[strings.ToLower(name)] = true }
+
+// users gives, by table in lower case, the connections whose transactions have touched it.
+func (s *Server) users() map[string][]uint64 {
+	users := map[string][]uint64{}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, c := range s.sessions {
+		if c == nil {
+			continue
+		}
+		for _, table := range c.touched {
+			name := strings.ToLower(table)
+			users[name] = append(users[name], c.ID)
 		}
 	}
-	for i, x := range waits {
-		waits[i] = LockWait{w.connections[x.Waiter], w.connections[x.Holder]}
-	}
-	return waits, nil
+	return users
 }
 
-// identify goes by table locks. A row lock bears the thread that first had to
-// wait for it, which need not be its holder's.
-func (w *WaitWatcher) identify(ctx context.Context) error {
-	owners, err := w.pairs(ctx, `SELECT DISTINCT l.ENGINE_TRANSACTION_ID, t.PROCESSLIST_ID FROM performance_schema.data_locks l
-JOIN performance_schema.threads t USING (THREAD_ID) WHERE l.LOCK_TYPE = 'TABLE'`)
-	w.connections = make(map[uint64]uint64, len(owners))
-	for _, owner := range owners {
-		w.connections[owner.Waiter] = owner.Holder
+// among gives the users of some tables, each once.
+func (t tableSet) among(users map[string][]uint64) (connections []uint64) {
+	for table := range t {
+		connections = append(connections, users[table]...)
 	}
-	return err
+	slices.Sort(connections)
+	return slices.Compact(connections)
 }
 
-func (w *WaitWatcher) pairs(ctx context.Context, query string) ([]LockWait, error) {
+// widen adds the tables that share a foreign key with one of some. Locks of both kinds follow foreign keys.
+func (w *WaitWatcher) widen(tables tableSet) tableSet {
+	wider := tableSet{}
+	for table := range tables {
+		wider.add(table)
+		for _, relative := range w.relatives[table] {
+			wider.add(relative)
+		}
+	}
+	return wider
+}
+
+// readRelatives reads the schema's foreign keys, unless it lately has. It waits for no metadata lock.
+func (w *WaitWatcher) readRelatives(ctx context.Context) error {
+	if time.Since(w.relatedAt) < timing.Silence {
+		return nil
+	}
+	query := "SELECT TABLE_NAME, REFERENCED_TABLE_NAME FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = DATABASE()"
+	if w.Server.MariaDB {
+		query = "SELECT " + fileName("FOR_NAME", -1) + ", " + fileName("REF_NAME", -1) +
+			" FROM information_schema.INNODB_SYS_FOREIGN WHERE " + fileName("FOR_NAME", 1) + " = DATABASE()"
+	}
 	rows, err := w.Server.chore(ctx, query)
-	if denied(err) {
-		return nil, ErrBlind
+	if err != nil && !denied(err) {
+		return err
 	}
-	pairs := make([]LockWait, len(rows))
-	for i, row := range rows {
-		pairs[i] = LockWait{number(row[0]), number(row[1])}
+	w.relatives, w.relatedAt = map[string][]string{}, time.Now()
+	for _, row := range rows {
+		child, parent := strings.ToLower(row[0].Text), strings.ToLower(row[1].Text)
+		w.relatives[child] = append(w.relatives[child], parent)
+		w.relatives[parent] = append(w.relatives[parent], child)
 	}
-	return pairs, err
+	return nil
+}
+
+// fileName spells the schema (1) or the table (-1) of a column that has InnoDB's name for a table.
+func fileName(column string, part int) string {
+	return fmt.Sprintf("CONVERT(CONVERT(BINARY SUBSTRING_INDEX(%s, '/', %d) USING filename) USING utf8mb3)", column, part)
 }

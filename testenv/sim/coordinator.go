@@ -28,10 +28,22 @@ func newCoordinator(p *process, origin *events.Origin) role {
 }
 
 func (c *coordinator) read(m *events.Message) { c.machine.Read(c.time(), m); c.act() }
-func (c *coordinator) hear(b *events.Beat)    { c.machine.Hear(c.time(), b); c.act() }
 func (c *coordinator) offered(v *events.Vote) { c.machine.Offered(c.time(), v); c.act() }
 func (c *coordinator) leave()                 { c.leaving = true; c.machine.Leave(); c.act() }
 func (c *coordinator) exit()                  {}
+
+// hear takes a heartbeat for a graph of waits too, which can be lost or late in the same ways.
+func (c *coordinator) hear(b *events.Beat) {
+	graph := &events.WaitGraph{Shard: b.Shard, Epoch: b.Epoch, Pages: 1}
+	for _, w := range b.Waits {
+		if w.Outsider == "" {
+			graph.Edges = append(graph.Edges, events.Edge{From: events.Node{Party: w.Waiter}, To: events.Node{Party: w.Holder}})
+		}
+	}
+	c.machine.Hear(c.time(), b)
+	c.machine.HearWaits(c.time(), graph)
+	c.act()
+}
 
 func (c *coordinator) submit(r protocol.Request) {
 	if !c.leaving {

@@ -88,7 +88,7 @@ var bugs = []bug{
 	{"a one-phase group does not mind a snapshot", Serializable,
 		"participant/protocol/onephase.go", "!(BUG) && ", "v.position < gtid"},
 	{"each party of a deadlock is a victim", OneVictim,
-		"coordinator/protocol/deadlock.go", "!(BUG) && ", "!waits.reaches(party, party,"},
+		"coordinator/protocol/cycles.go", "if BUG { victims = append(victims, g.vertices[knot[0]].party) }; ", "victims = append(victims, g.vertices[knot[last]]"},
 }
 
 func TestPlantedBugsAreFound(t *testing.T) {
