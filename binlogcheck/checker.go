@@ -120,11 +120,12 @@ func (c *checker) readLog(parent context.Context) error {
 			}
 			return fmt.Errorf("read the log: %w", err)
 		}
-		watchdog.Reset(logSilence)
+		watchdog.Stop()
 		c.fold.message(m)
 		c.findings.advance(func(p *Progress) {
 			p.Message, p.LastMessage, p.Transactions = m.Seq, extent.Last, c.fold.coverage.Committed+c.fold.coverage.Aborted
 		})
+		watchdog.Reset(logSilence)
 	}
 	return nil
 }

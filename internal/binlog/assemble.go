@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/replication"
 )
@@ -22,6 +23,8 @@ type assembler struct {
 
 	at       Position
 	fileBorn uint32
+	// heard is when the last event of a transaction came.
+	heard time.Time
 
 	open *Transaction
 	// begun says that the open transaction goes on after its next statement.
@@ -51,6 +54,7 @@ func (a *assembler) handle(e *replication.BinlogEvent, end uint32) error {
 		a.begin(!event.IsStandalone())
 	}
 	if a.open != nil {
+		a.heard = time.Now()
 		return a.add(e, end)
 	}
 	if end <= a.at.Offset || e.Header.Flags&replication.LOG_EVENT_ARTIFICIAL_F != 0 {

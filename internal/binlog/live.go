@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 )
@@ -74,17 +75,17 @@ func liveFormat(dataType string) string {
 
 func quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
-// ErrStalled means that a commit is logged, but does not finish.
-var ErrStalled = errors.New("a commit on the server is stalled")
+// errStalled means that a commit is logged, but does not finish.
+var errStalled = errors.New("a commit on the server is stalled: no semi-synchronous replica acknowledges it")
 
-const (
-	committingSQL = `SELECT id, time FROM information_schema.processlist WHERE id <> CONNECTION_ID() AND command NOT LIKE 'Binlog%'
-		AND (state LIKE '%commit%' OR state LIKE '%semi-sync%' OR info LIKE 'COMMIT%' OR info LIKE 'XA COMMIT%')`
-	stallLimit = 5 * time.Second
-)
+// A commit that waits for the commit lock is not logged yet.
+const committingSQL = `SELECT id, time, COALESCE(state, '') LIKE '%semi-sync%' FROM information_schema.processlist
+	WHERE id <> CONNECTION_ID() AND command NOT LIKE 'Binlog%' AND COALESCE(state, '') NOT REGEXP '(commit|backup) lock'
+	AND (state LIKE '%commit%' OR state LIKE '%semi-sync%' OR info LIKE 'COMMIT%' OR info LIKE 'XA COMMIT%')`
 
 // Visible gives a position up to which a Scan sees every commit. A commit is
-// logged before readers can see it, so it waits for those under way.
+// logged before readers can see it, so it waits for those under way, however
+// long they work. It gives up only on one whose replicas are silent.
 func (s *Server) Visible(ctx context.Context) (Position, error) {
 	end, err := s.End(ctx)
 	if err != nil {
@@ -92,30 +93,40 @@ func (s *Server) Visible(ctx context.Context) (Position, error) {
 	}
 	began := time.Now()
 	waiting, err := s.committing(ctx)
-	for err == nil && len(waiting) > 0 {
-		waited := time.Since(began)
-		if waited > stallLimit {
-			return end, ErrStalled
+	for worked := began; err == nil && len(waiting) > 0; {
+		if time.Since(worked) > silence {
+			return end, errStalled
 		}
-		time.Sleep(5 * time.Millisecond)
-		var ages map[uint64]time.Duration
-		ages, err = s.committing(ctx)
-		maps.DeleteFunc(waiting, func(id uint64, _ time.Duration) bool {
-			age, busy := ages[id]
-			return !busy || age+time.Second < waited
+		waited := time.Since(began)
+		time.Sleep(min(max(5*time.Millisecond, waited/10), retryPause))
+		var now map[uint64]commitState
+		now, err = s.committing(ctx)
+		maps.DeleteFunc(waiting, func(id uint64, _ commitState) bool {
+			c, busy := now[id]
+			return !busy || c.age+time.Second < waited
 		})
+		if !slices.ContainsFunc(slices.Collect(maps.Keys(waiting)), func(id uint64) bool { return now[id].unacknowledged }) {
+			worked = time.Now()
+		}
 	}
 	return end, err
 }
 
-// committing gives the age, in whole seconds, of each connection's commit.
-func (s *Server) committing(ctx context.Context) (map[uint64]time.Duration, error) {
-	ages := map[uint64]time.Duration{}
-	return ages, s.each(ctx, committingSQL, nil, func(rows *sql.Rows) error {
+type commitState struct {
+	// age is in whole seconds.
+	age            time.Duration
+	unacknowledged bool
+}
+
+// committing gives each connection's commit.
+func (s *Server) committing(ctx context.Context) (map[uint64]commitState, error) {
+	commits := map[uint64]commitState{}
+	return commits, s.each(ctx, committingSQL, nil, func(rows *sql.Rows) error {
 		var id uint64
 		var seconds int64
-		err := rows.Scan(&id, &seconds)
-		ages[id] = time.Duration(seconds) * time.Second
+		var unacknowledged bool
+		err := rows.Scan(&id, &seconds, &unacknowledged)
+		commits[id] = commitState{time.Duration(seconds) * time.Second, unacknowledged}
 		return err
 	})
 }

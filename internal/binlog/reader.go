@@ -15,7 +15,11 @@ var ErrGone = errors.New("the binlog was purged, reset or put back to an older c
 
 var errUnreadable = errors.New("cannot decode the binlog")
 
-const retryPause = 100 * time.Millisecond
+const (
+	retryPause = 100 * time.Millisecond
+	// maxLosses is how often a connection may be lost in the middle of one transaction.
+	maxLosses = 20
+)
 
 // Reader reads transactions whole, each once and in order, across rotations,
 // lost connections and restarts of the server.
@@ -59,7 +63,7 @@ func (r *Reader) Read(ctx context.Context, end Position) (*Transaction, error) {
 }
 
 func (r *Reader) receive(ctx context.Context) error {
-	for began := time.Now(); r.held == nil; {
+	for heard, losses := time.Now(), 0; r.held == nil; {
 		if r.stream == nil {
 			r.stream = r.server.startStream(r.at, r.fileBorn)
 		}
@@ -68,16 +72,22 @@ func (r *Reader) receive(ctx context.Context) error {
 			return ctx.Err()
 		case r.held = <-r.stream.transactions:
 		}
-		if r.held == nil {
-			err := r.stream.err
-			if r.stream = nil; lasting(err) != nil {
-				return lasting(err)
-			}
-			if time.Since(began) > silence {
-				return err
-			}
-			time.Sleep(retryPause)
+		if r.held != nil {
+			break
 		}
+		ended := r.stream
+		r.stream = nil
+		if err := lasting(ended.err); err != nil {
+			return err
+		}
+		if ended.heard.After(heard) {
+			heard = ended.heard
+			losses++
+		}
+		if time.Since(heard) > silence || losses > maxLosses {
+			return ended.err
+		}
+		time.Sleep(retryPause)
 	}
 	return nil
 }

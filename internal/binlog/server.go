@@ -6,17 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/lockstep/lockstep/internal/sqltext"
-)
-
-const (
-	dialTimeout = 5 * time.Second
-	// silence is how long a server may say nothing before it counts as gone.
-	silence = 30 * time.Second
 )
 
 // Server is a server, seen through one of its schemas. It is safe for concurrent use.
@@ -27,6 +20,7 @@ type Server struct {
 	ReadOnly bool
 
 	config    *mysql.Config
+	dialer    *dialer
 	version   string
 	foldsCase bool
 	encrypted bool
@@ -37,13 +31,17 @@ type Server struct {
 func Open(ctx context.Context, dsn *mysql.Config) (*Server, error) {
 	config := dsn.Clone()
 	config.ParseTime, config.Logger = false, &mysql.NopLogger{}
-	config.Timeout, config.ReadTimeout, config.WriteTimeout = dialTimeout, silence, silence
 	config.Params = map[string]string{"time_zone": "'+00:00'", "sql_mode": "''", "character_set_results": "binary", "autocommit": "1"}
-	connector, err := mysql.NewConnector(config)
+	dialer, err := newDialer(config)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{DB: sql.OpenDB(connector), config: config}
+	config.DialFunc, config.Timeout, config.ReadTimeout, config.WriteTimeout = dialer.dial, 0, 0, silence
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, errors.Join(err, dialer.probes.Close())
+	}
+	s := &Server{DB: sql.OpenDB(connector), config: config, dialer: dialer}
 	if err := s.inspect(ctx); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("%s: %w", config.Addr, err)
@@ -62,7 +60,10 @@ func (s *Server) inspect(ctx context.Context) error {
 }
 
 // Close closes the connections.
-func (s *Server) Close() { s.DB.Close() }
+func (s *Server) Close() {
+	s.DB.Close()
+	s.dialer.probes.Close()
+}
 
 // Addr is the server's address.
 func (s *Server) Addr() string { return s.config.Addr }
