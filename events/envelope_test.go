@@ -74,7 +74,7 @@ func TestWireVersionsCannotBeMistaken(t *testing.T) {
 		current, unversioned := Encode(filled(message)), encode(message.code)
 		next := bytes.Clone(current)
 		next[len(wireMark)]++
-		require.ErrorContains(t, Decode(unversioned, message), "wire version 1, not 2")
+		require.ErrorContains(t, Decode(unversioned, message), "wire version 1, not 3")
 		require.ErrorIs(t, Decode(next, message), ErrOtherVersion)
 		require.ErrorIs(t, Decode(EncodeRefusal(ErrOtherVersion), message), ErrRefusal)
 		require.Error(t, decode(current, message.code), "version 1 would read a %T", message)

@@ -7,7 +7,7 @@ import (
 )
 
 // WireVersion is the version of the messages between roles. Any change to one of them raises it.
-const WireVersion = 2
+const WireVersion = 3
 
 // wireMark comes before the version in each such message. Version 1 has neither.
 // The mark is a number that overflows, so version 1 fails to read it, and does

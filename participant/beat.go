@@ -1,6 +1,11 @@
 package participant
 
-import "github.com/lockstep/lockstep/events"
+import (
+	"time"
+
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
+)
 
 func (p *Participant) beat(beat *events.Beat) {
 	p.lastBeat.Store(beat)
@@ -11,15 +16,21 @@ func (p *Participant) publishBeat(beat *events.Beat) {
 	_ = p.conn.Publish(p.log.Name.Beat(p.name), events.Encode(beat)) // another follows soon
 }
 
-// keepBeating repeats the last heartbeat whenever the machine is too busy to give the next.
-// It takes no lock, so that no amount of work can silence a participant.
+// keepBeating repeats the last heartbeat whenever the machine is too busy to give the next. It takes
+// no lock, so that work cannot silence a participant. A machine that stays away for timing.Heal
+// is not busy but stuck, and is left to fall silent.
 func (p *Participant) keepBeating() {
 	var before *events.Beat
-	every(p.life, 2*events.BeatInterval, func() {
+	var unchanged time.Duration
+	every(p.life, events.BeatInterval, func() {
 		last := p.lastBeat.Load()
-		if last != nil && last == before {
+		if last != before {
+			before, unchanged = last, 0
+			return
+		}
+		unchanged += events.BeatInterval
+		if last != nil && unchanged < timing.Heal {
 			p.publishBeat(last)
 		}
-		before = last
 	})
 }

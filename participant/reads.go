@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/relay"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/participant/round"
 )
 
@@ -213,7 +214,7 @@ type heardBeat struct {
 
 // Read implements relay.Owner. One that is cut off from NATS may have been replaced, and leaves the call to the coordinator.
 func (t *tenure) Read(ctx context.Context, call *events.Call, client relay.Client) (events.Done, bool) {
-	if heard := t.heard.Load(); heard == nil || heard.epoch != t.epoch || time.Since(heard.at) > events.Silence/2 {
+	if heard := t.heard.Load(); heard == nil || heard.epoch != t.epoch || time.Since(heard.at) > timing.Listen {
 		return events.Done{}, false
 	}
 	return t.read(ctx, call, client)

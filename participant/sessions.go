@@ -21,10 +21,12 @@ func (t *tenure) seal(job protocol.Job) {
 	}
 	delete(t.sessions, s.key)
 	s.cancel()
-	r := &openRound{locker: &s.locker}
+	ctx, cancel := context.WithCancel(t.ctx)
+	r := &openRound{locker: &s.locker, cancel: cancel}
 	t.rounds[job.Attempt.Round] = r
 	t.work.Go(func() {
-		txn, vote, err := s.txn.Seal(t.ctx, job.Attempt)
+		defer cancel()
+		txn, vote, err := s.txn.Seal(ctx, job.Attempt)
 		result := protocol.Result{Vote: vote, LockedAt: s.lockedAt, Err: err}
 		t.done(job, result, func() { t.executed(job.Attempt.Round, txn, result) })
 	})

@@ -86,7 +86,8 @@ func (p *Participant) start(job protocol.Job) {
 		t.execute(job)
 	case protocol.Cancel:
 		// A run in a shared lane ends soon by itself, unless it waits for an id, and so keeps its connection.
-		if t.ids.Abandon(job.Attempt.Round); r.solo {
+		t.ids.Abandon(job.Attempt.Round)
+		if r != nil && !job.Attempt.Spec.Lane.Shared() {
 			r.cancel()
 		}
 	case protocol.Ping:

@@ -4,11 +4,8 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
-
-// firstListen is how long a new listener waits for a first beat. It is shorter
-// than events.Silence, as every restart pays it.
-const firstListen = 4 * events.BeatInterval
 
 // Pulse remembers each shard's latest heartbeat.
 type Pulse struct {
@@ -40,10 +37,12 @@ func (p *Pulse) Hear(now time.Time, beat *events.Beat) {
 	}
 }
 
-// Tick must be called several times a second. A long gap means that this
-// process was paused, so the silence was its own.
+// Paused reports whether the last Tick is so long ago that this process was paused, and any silence its own.
+func (p *Pulse) Paused(now time.Time) bool { return now.Sub(p.ticked) > timing.Listen }
+
+// Tick must be called many times a second.
 func (p *Pulse) Tick(now time.Time) {
-	if now.Sub(p.ticked) > firstListen {
+	if p.Paused(now) {
 		p.since = now
 	}
 	p.ticked = now
@@ -58,7 +57,7 @@ func (p *Pulse) Latest(now time.Time, shard events.ShardState) events.Beat {
 		return *last.beat
 	case now.Sub(p.foreign[shard.Name]) < events.Silence:
 		return events.Beat{Shard: shard.Name, Health: events.OtherVersion, Detail: "it runs another release"}
-	case now.Sub(p.since) < firstListen || now.Sub(p.ticked) > firstListen:
+	case now.Sub(p.since) < timing.Listen || p.Paused(now):
 		return events.Beat{Shard: shard.Name, Health: events.Unheard}
 	}
 	return events.Beat{Shard: shard.Name, Health: events.Silent, Detail: "no participant is heard"}

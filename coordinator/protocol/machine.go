@@ -103,11 +103,12 @@ type Machine struct {
 	releases []events.Event
 	logFull  bool
 	swept    time.Time
-	// redoAt is when the last piece of any redo log was read.
-	redoAt  time.Time
-	unsaved unsaved
-	slow    slowShapes
-	offers  projector.Offers
+	// excusedAt is the last time at which any group had a reason to stand still:
+	// a piece of a redo log was read, or this process had been paused.
+	excusedAt time.Time
+	unsaved   unsaved
+	slow      slowShapes
+	offers    projector.Offers
 	// heldShapes has the shapes of intents that met a hold, with the time of their next try.
 	heldShapes slowShapes
 	deadlocks  deadlocks
@@ -158,7 +159,7 @@ func (m *Machine) Read(now time.Time, msg *events.Message) {
 	m.now = now
 	m.unsaved.count(msg)
 	if slices.ContainsFunc(msg.Events, isRedo) {
-		m.redoAt = now
+		m.excusedAt = now
 	}
 	m.state.Apply(msg, m.changed)
 }
@@ -224,6 +225,9 @@ func (m *Machine) Hear(now time.Time, beat *events.Beat) {
 // Tick lets time pass.
 func (m *Machine) Tick(now time.Time) {
 	m.now = now
+	if m.pulse.Paused(now) {
+		m.excusedAt = now
+	}
 	m.pulse.Tick(now)
 	for _, f := range m.flights {
 		m.noteWork(f)

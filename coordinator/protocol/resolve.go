@@ -2,10 +2,12 @@ package protocol
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/timing"
+	"github.com/lockstep/lockstep/projector"
 )
 
 // ownerGrace is how long a group's owner has to act before another coordinator does.
@@ -81,17 +83,13 @@ func (m *Machine) noteWork(f *flight) {
 	if f.group.Committed() || f.decided {
 		return
 	}
-	for i := range f.group.Parts {
-		part := &f.group.Parts[i]
-		// A shard is unheard when this coordinator has not been listening, and so may have missed its work.
-		if beat := m.latest(part.Shard); !part.Ready() && (beat.Working || beat.Health == events.Unheard) {
-			f.moved = m.now
-		}
+	if slices.ContainsFunc(f.group.Parts, func(p projector.Part) bool { return !p.Ready() && m.latest(p.Shard).Working }) {
+		f.moved = m.now
 	}
 }
 
 // standstill is how long nothing has been done for a group. Neither its age nor its size counts:
 // a server may prepare for minutes, and any transaction's redo log may keep the log busy.
 func (m *Machine) standstill(f *flight) time.Duration {
-	return min(m.now.Sub(f.moved), m.now.Sub(m.redoAt))
+	return min(m.now.Sub(f.moved), m.now.Sub(m.excusedAt))
 }

@@ -13,6 +13,9 @@ const (
 	Heal = 5 * time.Second
 	// Silence is how long without a sign of life makes a role or a server count as gone.
 	Silence = 2 * time.Second
+	// Listen is how long a listener that has just started, or has been paused, waits for a first heartbeat.
+	// It is shorter than Silence, as every restart pays it. An owner trusts its own last heartbeat no longer.
+	Listen = Silence / 5
 	// Check is how often a server is asked for a sign of life, and whatever is awaited is looked at again.
 	Check = Silence / 8
 	// Probe is how long a host may leave a question unanswered while a shard's primary is looked for.

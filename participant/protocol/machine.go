@@ -54,6 +54,8 @@ type Machine struct {
 	asks    []*ask
 	lastAsk Ticket
 	marks   marks
+	// syncedAt is when a round was last prepared or committed.
+	syncedAt time.Time
 	// pingDebt is when the pings sent so far are paid for.
 	pingDebt time.Time
 
@@ -135,6 +137,7 @@ func (m *Machine) Done(now time.Time, job Job, result Result) {
 	case job.Kind == OpenViews:
 		m.views = m.views[1:]
 	case job.Kind == Mark:
+		m.marks.storing = false
 		m.say(*job.Direct)
 	default:
 		m.runDone(job, result)

@@ -44,6 +44,9 @@ type marks struct {
 	// found is what the server had at recovery.
 	found Standing
 	slots []slot
+	// storing says that a mark is being stored, since storingAt.
+	storing   bool
+	storingAt time.Time
 	// said is the tenure's latest event. While pending, one is on its way to the log.
 	said    events.Direct
 	saidAt  time.Time
@@ -100,7 +103,7 @@ func (m *Machine) mark() {
 	switch {
 	case k.pending:
 	case !k.open && (writing || m.needsMark()):
-		k.pending = true
+		k.pending, k.storing, k.storingAt = true, true, m.now
 		m.start(Job{Kind: Mark, Direct: &events.Direct{
 			Shard: m.config.Shard, Epoch: m.epoch, Mark: m.state.Seq, Open: writing,
 			Server: k.found.Server, Identity: k.found.Identity,

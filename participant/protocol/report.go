@@ -43,7 +43,7 @@ func (m *Machine) health() (events.Health, string) {
 		return events.Down, m.trouble
 	case m.obstacle != "":
 		return events.Stalled, m.obstacle
-	case slices.ContainsFunc(m.runs, m.stalled), m.writesStalled():
+	case slices.ContainsFunc(m.runs, m.stalled), m.commitsStalled():
 		return events.Stalled, "the server is slow to end a transaction"
 	case m.now.Sub(m.lookups.failedAt) < timing.Stall:
 		// Coordinators then turn to each id's other keeper.
@@ -54,14 +54,21 @@ func (m *Machine) health() (events.Health, string) {
 
 // stalled reports whether a run has long held up a lane: by being in it, or by keeping newcomers in doubt.
 func (m *Machine) stalled(r *run) bool {
-	holdsUp := r.attempt.Spec.Lane.Shared() || r.doubtedFrom() != math.MaxInt
-	return holdsUp && r.job != 0 && r.job != Execute && m.now.Sub(r.jobAt) > timing.Stall
+	shared, took := r.attempt.Spec.Lane.Shared(), m.now.Sub(r.jobAt)
+	if r.job == Execute {
+		return shared && took > timing.Heal // far past its own limits, so even giving it up hangs
+	}
+	return r.job != 0 && took > timing.Stall && (shared || r.doubtedFrom() != math.MaxInt)
 }
 
-// writesStalled reports whether direct commits have long been under way, and none has ended.
-func (m *Machine) writesStalled() bool {
-	slow := func(a *ask) bool { return a.granted && m.now.Sub(a.grantedAt) > timing.Stall }
-	return m.now.Sub(m.marks.ackedAt) > timing.Stall && slices.ContainsFunc(m.asks, slow)
+// commitsStalled reports whether something has long been waiting for the server to sync, and nothing has been synced meanwhile.
+func (m *Machine) commitsStalled() bool {
+	long := func(since time.Time) bool { return m.now.Sub(since) > timing.Stall }
+	ending := func(r *run) bool { return (r.job == Prepare || r.job == Commit) && long(r.jobAt) }
+	writing := func(a *ask) bool { return a.granted && long(a.grantedAt) }
+	marking := m.marks.storing && long(m.marks.storingAt)
+	return long(m.syncedAt) && long(m.marks.ackedAt) &&
+		(marking || slices.ContainsFunc(m.runs, ending) || slices.ContainsFunc(m.asks, writing))
 }
 
 // working reports whether the server is doing something that a round may be waiting for.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector"
 )
 
@@ -90,11 +91,16 @@ func (m *Machine) advance() {
 		}
 		if r.job == 0 {
 			m.step(r, m.runs[:i], h)
-		} else if r.job == Execute && r.aborted && !r.interactive() && !r.cancelled {
+		} else if r.job == Execute && r.aborted && !r.cancelled && m.worthCancelling(r) {
 			r.cancelled = true
 			m.start(Job{Kind: Cancel, Attempt: r.attempt})
 		}
 	}
+}
+
+// worthCancelling spares a seal that is about to end, since its connection may have a client's temporary tables.
+func (m *Machine) worthCancelling(r *run) bool {
+	return !r.interactive() || m.now.Sub(r.jobAt) > timing.Stall
 }
 
 func (m *Machine) ended(r *run) bool {
@@ -165,10 +171,10 @@ func (m *Machine) runDone(job Job, result Result) {
 	case Ping:
 		r.aliveAfter = job.startedAfter
 	case Prepare:
-		r.prepared = true
+		r.prepared, m.syncedAt = true, m.now
 		m.append(&events.Prepared{Shard: m.config.Shard, Epoch: m.epoch, Round: r.attempt.Round})
 	case Commit:
-		r.committed = true
+		r.committed, m.syncedAt = true, m.now
 		m.hints = append(m.hints, r.attempt.Round.GTID)
 	case Rollback:
 		m.runs = slices.Delete(m.runs, i, i+1)

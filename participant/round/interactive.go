@@ -315,6 +315,7 @@ func (t *Interactive) RollbackTo(number int) error {
 func (t *Interactive) Seal(ctx context.Context, attempt projector.Attempt) (*Transaction, *events.Vote, error) {
 	r := newRun(t.server, attempt, nil)
 	r.session, r.wrote = t.session, r.wrote || t.wrote
+	stop := context.AfterFunc(ctx, t.Interrupt)
 	err := t.flush()
 	if err == nil && len(r.shares) == 0 && !r.wrote {
 		err = t.Ping()
@@ -329,7 +330,8 @@ func (t *Interactive) Seal(ctx context.Context, attempt projector.Attempt) (*Tra
 	if err == nil {
 		err = r.recordSettings(ctx, vote, t.zones)
 	}
-	if err != nil || t.Unloggable() != "" {
+	interrupted := !stop()
+	if err != nil || interrupted || t.Unloggable() != "" {
 		return nil, Stall(events.StallBusy, events.NoSuspect), t.Discard()
 	}
 	t.noteOpen()

@@ -30,6 +30,8 @@ type watch struct {
 	conn *wire.Conn
 	// id is what the server calls conn.
 	id uint64
+	// seesAll says that the account has PROCESS. Without it, the list lacks a connection that runs another's stored code.
+	seesAll bool
 
 	mu      sync.Mutex
 	watched map[*wire.Conn]*watched
@@ -62,13 +64,15 @@ func (s *Server) startWatch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer context.AfterFunc(ctx, conn.Close)()
+	_, denial := conn.Rows("SHOW ENGINE INNODB MUTEX") // a cheap statement that needs PROCESS
 	rows, err := conn.Rows("SELECT CONNECTION_ID()")
 	if err != nil {
 		conn.Close()
 		return err
 	}
 	conn.Limit(0, time.Time{})
-	s.watch = &watch{conn: conn, id: number(rows[0][0]), watched: map[*wire.Conn]*watched{}}
+	s.watch = &watch{conn: conn, id: number(rows[0][0]), seesAll: denial == nil, watched: map[*wire.Conn]*watched{}}
 	s.watch.add(s.anchor)
 	go s.watch.run()
 	return nil
@@ -151,10 +155,11 @@ func (w *watch) suspects() map[*wire.Conn]*watched {
 }
 
 func (w *watch) judge(suspects map[*wire.Conn]*watched, working map[uint64]bool) {
-	// A list that lacks the very connection that asked for it proves nothing.
+	// A list that lacks the very connection that asked for it may lack any.
 	_, complete := working[w.id]
 	for conn, seen := range suspects {
-		if working[seen.id] || !complete {
+		busy, listed := working[seen.id]
+		if busy || !listed && (!complete || !w.seesAll) {
 			seen.quiet = 0
 		} else if seen.quiet >= timing.Lost && conn.Wait() == seen.wait {
 			conn.Abort(errLost)

@@ -63,7 +63,7 @@ func cutAllPower(s *scene) error {
 func fillServerDisk(s *scene) error {
 	stops := func() error {
 		return child.Until(s.ctx, "the shard stops committing", func() (bool, error) {
-			return s.target.beat.Load().Health == events.Down, s.target.disk.Fill()
+			return s.target.beat.Load().Health != events.Serving, s.target.disk.Fill()
 		})
 	}
 	othersCommit := func() error {

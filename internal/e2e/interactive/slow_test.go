@@ -72,6 +72,21 @@ func TestACommitTakesAsLongAsTheServerNeeds(t *testing.T) {
 	})
 }
 
+func TestAShardIsStalledWhileItsFirstDirectCommitWaits(t *testing.T) {
+	t.Parallel()
+	b := open(t, setup{})
+	outsider, err := b.DB("b").BeginTx(b.ctx, nil)
+	require.NoError(t, err)
+	_, err = outsider.ExecContext(b.ctx, "SELECT * FROM _lockstep_shard FOR UPDATE")
+	require.NoError(t, err)
+	ended := b.session().start(add("b", 1, 1))
+	b.awaitHealth("b", events.Stalled)
+	require.NoError(t, outsider.Rollback())
+	require.NoError(t, <-ended)
+	b.awaitHealth("b", events.Serving)
+	b.wantNoTakeover()
+}
+
 func TestAServerUnderAGlobalReadLockIsStalledAndKeepsItsOwner(t *testing.T) {
 	t.Parallel()
 	b := open(t, setup{server: startServer(t)})
