@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/bits"
 	"strconv"
 	"time"
 
@@ -12,6 +13,9 @@ import (
 	"github.com/lockstep/lockstep/internal/relay"
 	"github.com/lockstep/lockstep/internal/timing"
 )
+
+// mostChecks is the most that pass between two polls of a frame that has no answer.
+const mostChecks = 16
 
 // link carries one transaction's calls to one owner of a shard.
 type link struct {
@@ -140,23 +144,26 @@ func (l *link) exchange(ctx context.Context, op events.Op, data string) (*events
 	}
 	polls := time.NewTicker(timing.Check)
 	defer polls.Stop()
-	for polled := false; ; {
+	for checks := 0; ; {
 		select {
 		case answer := <-l.answers:
 			switch {
 			case answer != nil && answer.Seq != l.seq:
 			case answer != nil && (answer.More || answer.Done != nil):
 				return answer, nil
-			case polled:
+			case checks > 0:
 				return nil, fmt.Errorf("shard %s did not answer", l.shard)
 			default:
 				return nil, fmt.Errorf("shard %s %w", l.shard, errForgotten)
 			}
 		case <-polls.C:
-			if polled = true; l.deposed() {
+			if checks++; l.deposed() {
 				return nil, fmt.Errorf("shard %s is down, or has changed hands", l.shard)
 			}
-			_ = l.send(events.OpPoll, "") // another follows
+			// Ever more seldom, as thousands may be queueing for a connection.
+			if bits.OnesCount(uint(checks)) == 1 || checks%mostChecks == 0 {
+				_ = l.send(events.OpPoll, "") // another follows
+			}
 		case <-ctx.Done():
 			if l.commits && errors.Is(context.Cause(ctx), errVictim) {
 				return l.recall()

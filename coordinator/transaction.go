@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -195,7 +194,7 @@ func (t *Transaction) commits(call *events.Call) bool {
 var errVictim = errors.New("Deadlock found when trying to get lock: " + protocol.Deadlock) //nolint:revive,staticcheck // MySQL's own words, which programs look for
 
 func (t *Transaction) call(shard string, call *events.Call, client relay.Client) (events.Done, error) {
-	if err := t.TakeSnapshot(call); err != nil {
+	if err := t.takeSnapshot(call); err != nil {
 		return events.Done{}, err
 	}
 	l, err := t.link(shard)
@@ -203,6 +202,7 @@ func (t *Transaction) call(shard string, call *events.Call, client relay.Client)
 		return events.Done{}, err
 	}
 	l.used = l.used || call.Kind != events.CallAwaited
+	call.Holds += len(t.links) - 1
 	call.Began, call.Access, call.Logged = t.began.UnixMicro(), t.access, t.logged()
 	if call.Kind != events.CallRollbackTo {
 		call.Savepoint = t.savepoint
@@ -241,13 +241,18 @@ func (t *Transaction) link(shard string) (*link, error) {
 
 // TakeSnapshot fixes what a transaction with a snapshot sees, unless that is done. Its
 // first call does so too. Of the call, only what describes the client counts.
-func (t *Transaction) TakeSnapshot(call *events.Call) error {
+func (t *Transaction) TakeSnapshot(ctx context.Context, call *events.Call) error {
+	defer context.AfterFunc(ctx, func() { t.cancel(context.Cause(ctx)) })()
+	return t.takeSnapshot(call)
+}
+
+func (t *Transaction) takeSnapshot(call *events.Call) error {
 	if !t.access.Snapshot || t.viewing != nil {
 		return nil
 	}
 	t.c.desk.with(func() { t.viewing = make(chan struct{}) })
 	t.reserve(&events.Call{
-		Kind: events.CallReserve, Access: t.access, Client: call.Client,
+		Kind: events.CallReserve, Access: t.access, Client: call.Client, Began: t.began.UnixMicro(), Holds: call.Holds,
 		Dialect: call.Dialect, Settings: call.Settings, FoundRows: call.FoundRows,
 	})
 	t.c.step(func(time.Time) { t.c.machine.Snapshot(t.key) })
@@ -261,10 +266,9 @@ func (t *Transaction) TakeSnapshot(call *events.Call) error {
 	}
 }
 
-// reserve tells each shard that serves whose view it is to open. One that misses it fails the statements that go there.
+// reserve takes a connection for the view on each shard that serves. One that gives none fails the statements
+// that go there. All readers take the shards in the same order, so that they cannot wait for each other.
 func (t *Transaction) reserve(call *events.Call) {
-	var telling sync.WaitGroup
-	defer telling.Wait()
 	for _, shard := range t.c.config.ShardNames() {
 		epoch, why := t.c.owner(shard)
 		if why != nil {
@@ -272,11 +276,7 @@ func (t *Transaction) reserve(call *events.Call) {
 		}
 		l := t.c.newLink(t.key, shard, epoch)
 		t.links = append(t.links, l)
-		tell := func() { _, _ = l.call(t.ctx, call, relay.Discard{}) }
-		if l.local != nil {
-			tell()
-		} else {
-			telling.Go(tell)
-		}
+		_, _ = l.call(t.ctx, call, relay.Discard{})
+		call.Holds++
 	}
 }

@@ -94,6 +94,8 @@ type Call struct {
 	// tables, named locks and table locks. Pinned says that this shard should have some.
 	Client Key
 	Pinned bool
+	// Holds is on how many shards the client has a connection or locks already. It queues ahead of those with fewer.
+	Holds  int
 	Sketch Sketch
 	Query
 }
@@ -107,7 +109,7 @@ const (
 	CallRollbackTo
 	// CallCommit commits directly, without the log.
 	CallCommit
-	// CallReserve says that a Snapshot event will name the transaction.
+	// CallReserve takes a connection for the view that a Snapshot event will open.
 	CallReserve
 	// CallAwaited asks whether anything waits for the transaction. Like any call, it also checks a pin.
 	CallAwaited

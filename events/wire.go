@@ -65,6 +65,7 @@ func (k *Call) code(c *codec) {
 	number(c, &k.After)
 	c.digest(&k.Client)
 	c.flag(&k.Pinned)
+	number(c, &k.Holds)
 	k.Sketch.code(c)
 	k.Query.code(c)
 }

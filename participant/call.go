@@ -20,6 +20,9 @@ import (
 // viewTime is how long a reader waits for its snapshot to be opened.
 const viewTime = 10 * time.Second
 
+// crowdedTime is how long a client must have queued for a connection to count as waiting for each idle transaction.
+const crowdedTime = time.Second
+
 // call does what a gateway asks.
 func (s *session) call(call *events.Call, client relay.Client) events.Done {
 	switch {
@@ -45,10 +48,10 @@ func (t *tenure) withPin(call *events.Call, done events.Done) events.Done {
 func (s *session) dispatch(call *events.Call, client relay.Client) events.Done {
 	switch call.Kind {
 	case events.CallReserve:
-		s.step(func(time.Time) { s.reserved = call })
+		s.reserve(call)
 		return events.Done{}
 	case events.CallAwaited:
-		return s.progress(events.Done{Awaited: s.awaited()})
+		return s.progress(events.Done{Awaited: !call.Final && s.server.Crowded(crowdedTime) || s.awaited()})
 	case events.CallLock:
 		return s.lockTables(call)
 	case events.CallUnlock:
@@ -63,6 +66,19 @@ func (s *session) dispatch(call *events.Call, client relay.Client) events.Done {
 		}
 	}
 	return s.transact(call, client)
+}
+
+// reserve queues for a view's connection now, since every commit waits while views are being opened.
+// If it gets none, only the statements that come to this shard fail.
+func (s *session) reserve(call *events.Call) {
+	txn, _ := s.executor.Begin(s.ctx, s.key, call)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reserved = &reservation{txn, call}
+	if txn != nil {
+		// Others may queue for this connection, while it queues for one of the next shard.
+		s.connection, s.boundAt, s.lockers[&s.locker] = txn.Connection(), time.Now(), true
+	}
 }
 
 func (s *session) transact(call *events.Call, client relay.Client) (done events.Done) {

@@ -24,8 +24,8 @@ type session struct {
 	locker
 	// remote is nil if its gateway is in this process.
 	remote *remote
-	// reserved is the call that describes a transaction that waits for its view.
-	reserved *events.Call
+	// reserved is set while the transaction has a connection, and waits for its view.
+	reserved *reservation
 	view     *round.Interactive
 	// gone, if set, is called once the session has ended and its locks are free.
 	gone func()
@@ -34,6 +34,12 @@ type session struct {
 
 	txn      *round.Interactive
 	lockedAt protocol.Stamp
+}
+
+// reservation is a transaction whose view is yet to be opened, and the call that describes it.
+type reservation struct {
+	txn  *round.Interactive
+	call *events.Call
 }
 
 // session gives a transaction's session, which is new if it had none. The participant's lock is held.
@@ -110,7 +116,10 @@ func (s *session) abandon() {
 	if txn == nil {
 		txn = s.view
 	}
-	s.txn, s.view, s.gone = nil, nil, nil
+	if txn == nil && s.reserved != nil {
+		txn = s.reserved.txn
+	}
+	s.txn, s.view, s.reserved, s.gone = nil, nil, nil, nil
 	if txn == nil {
 		if gone != nil {
 			gone()

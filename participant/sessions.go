@@ -40,14 +40,13 @@ func (t *tenure) openViews(job protocol.Job) {
 		if s == nil || s.reserved == nil {
 			continue
 		}
-		call := s.reserved
+		reserved := s.reserved
 		s.reserved = nil
 		opening.Go(func() error {
-			// Every commit waits meanwhile, also one that has this client's pinned connection.
-			ctx, cancel := context.WithTimeout(s.ctx, time.Second)
-			defer cancel()
-			txn, _ := t.executor.Begin(ctx, key, call)
-			s.viewOpened(txn)
+			if reserved.txn != nil && reserved.txn.OpenView(reserved.call) != nil {
+				reserved.txn = nil
+			}
+			s.viewOpened(reserved.txn)
 			return nil
 		})
 	}

@@ -63,7 +63,7 @@ func (s *session) runRouted(ro *routed, r *request) error {
 
 // newCall describes the session to a shard.
 func (s *session) newCall(kind events.CallKind, q *events.Query) *events.Call {
-	call := &events.Call{Kind: kind, Client: s.key, Query: *q}
+	call := &events.Call{Kind: kind, Client: s.key, Holds: len(s.pins), Query: *q}
 	call.Dialect, call.Settings, call.LastInsertID = s.dialect, s.settings, s.lastInsertID
 	call.FoundRows = s.has(mysql.CLIENT_FOUND_ROWS)
 	return call
@@ -105,6 +105,9 @@ func (s *session) call(kind events.CallKind, ro *routed, r *request) error {
 }
 
 func (s *session) once(shard string, call *events.Call, client relay.Client) events.Done {
+	if s.txn != nil {
+		call.Holds += len(s.txn.Shards())
+	}
 	done, warning := s.coordinator.Once(s.ctx, shard, call, client)
 	if warning != nil {
 		s.warnings = append(s.warnings, *warning)

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +24,7 @@ type shard struct {
 	name, configured string
 	spelling         atomic.Pointer[spelling]
 	facts            atomic.Pointer[facts]
+	asking           atomic.Bool
 	// columns has those of each table of information_schema, by the server's version and the table's name.
 	columns sync.Map
 }
@@ -66,6 +68,11 @@ func (g *Gateway) anyFacts(ctx context.Context, database string) *facts {
 	sh := g.anyShard(database)
 	known := sh.facts.Load()
 	if (known == nil || time.Since(known.at) > factsTime) && g.coordinator.Serves(sh.name) {
+		// In a burst of logins, one asks for all.
+		if sh.asking.Swap(true) && known != nil {
+			return known
+		}
+		defer sh.asking.Store(false)
 		ctx, cancel := context.WithTimeout(ctx, factsTime)
 		defer cancel()
 		if fresh, err := g.readFacts(ctx, sh); err == nil {
@@ -101,10 +108,11 @@ func (g *Gateway) readFacts(ctx context.Context, sh *shard) (*facts, error) {
 	return f, nil
 }
 
-// inspect runs a SELECT that the gateway wrote, apart from any session.
+// inspect runs a SELECT that the gateway wrote, apart from any session. It is brief, and goes ahead of all clients that queue.
 func (g *Gateway) inspect(ctx context.Context, sh *shard, sql string) (*table, error) {
 	t := new(table)
-	done, _ := g.coordinator.Once(ctx, sh.name, &events.Call{Kind: events.CallStatement, SQL: sql, Protocol: events.ViaText}, t)
+	call := &events.Call{Kind: events.CallStatement, Holds: math.MaxInt16, SQL: sql, Protocol: events.ViaText}
+	done, _ := g.coordinator.Once(ctx, sh.name, call, t)
 	return t, asError(done.Error)
 }
 

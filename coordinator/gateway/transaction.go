@@ -174,7 +174,7 @@ func (s *session) runBegin(words sqltext.Scanner) error {
 		}
 	}
 	if s.begin(t, snapshot); snapshot {
-		if err := s.txn.TakeSnapshot(s.newCall(events.CallReserve, new(events.Query))); err != nil {
+		if err := s.txn.TakeSnapshot(s.ctx, s.newCall(events.CallReserve, new(events.Query))); err != nil {
 			s.rollBack(err.Error())
 			return events.Retry(err.Error())
 		}

@@ -10,6 +10,9 @@ import (
 // PreparedReplies is how many statements AppendPrepared puts before the one that does the work.
 const PreparedReplies = 2
 
+// PlaceholderSQL prepares a statement for AppendPrepared's first to replace.
+const PlaceholderSQL = "PREPARE lockstep_intent FROM 'DO 0'"
+
 // AppendPrepared appends a batch that runs the statement as a prepared one, for
 // the same connections as AppendSQL. The statement must have arguments.
 //

@@ -74,7 +74,16 @@ type Shard struct {
 	SoleWriter bool `yaml:"sole_writer,omitempty"`
 	// Failover lists, as host:port, other servers that may become the primary.
 	Failover []string `yaml:"failover,omitempty"`
+	// MaxConnections, if set, replaces the shard's part of what its server allows.
+	MaxConnections int `yaml:"max_connections,omitempty"`
 }
+
+// The bounds on a shard's budget of connections. The least has one or two for each kind of
+// work. The most leaves room, among the 1,024 that a fence looks for, for some that are dying.
+const (
+	MinConnections = 10
+	MaxConnections = 1000
+)
 
 // The driver panics on this parameter.
 var strictParameter = regexp.MustCompile(`[?&]strict=[^/]*$`)
@@ -159,7 +168,7 @@ func (c *Config) fillDefaults() {
 	}
 	c.NATS.Replicas = cmp.Or(c.NATS.Replicas, 1)
 	c.Gateway.IdleTime = cmp.Or(c.Gateway.IdleTime, 30*time.Second)
-	c.Gateway.MaxConnections = cmp.Or(c.Gateway.MaxConnections, 2000)
+	c.Gateway.MaxConnections = cmp.Or(c.Gateway.MaxConnections, 10_000)
 	c.Retention.Log = cmp.Or(c.Retention.Log, 24*time.Hour)
 	c.Retention.Outcomes = cmp.Or(c.Retention.Outcomes, 168*time.Hour)
 	c.Limits.IntentTime = cmp.Or(c.Limits.IntentTime, 30*time.Second)

@@ -127,6 +127,9 @@ func (c *Config) validateShards() *Error {
 		if !all(shard.Failover, isHostPort) {
 			return fault(key+".failover", "write each server as host:port")
 		}
+		if n := shard.MaxConnections; n != 0 && (n < MinConnections || n > MaxConnections) {
+			return fault(key+".max_connections", "must be %d to %d, or left out to follow the server's limit", MinConnections, MaxConnections)
+		}
 	}
 	return nil
 }

@@ -100,6 +100,11 @@ func (s *shard) expect(sql, cause string, args ...events.Value) {
 	}
 }
 
+type unlimited struct{}
+
+func (unlimited) Allows() bool { return true }
+func (unlimited) Note(int)     {}
+
 type conn struct {
 	client  *client.Conn
 	queries int
@@ -114,7 +119,7 @@ func connect(t testing.TB, dsn string) *conn {
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { c.Close() })
-	opened := &conn{client: c}
+	opened := &conn{client: c, armed: Tripwires{Allowance: unlimited{}}}
 	_, err = opened.Query("SET NAMES utf8mb4; SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE; SET autocommit=0")
 	require.NoError(t, err)
 	return opened

@@ -75,7 +75,7 @@ func (e *Executor) Execute(ctx context.Context, attempt projector.Attempt) (*Tra
 
 func (e *Executor) execute(ctx context.Context, r *run) (*Transaction, *events.Vote, error) {
 	r.ids = e.IDs
-	session, err := e.Server.Session(ctx, shard.Rounds)
+	session, err := e.Server.RoundSession(ctx, r.solo())
 	if errors.Is(err, shard.ErrFenced) {
 		return nil, nil, err
 	}

@@ -70,13 +70,13 @@ type savepoint struct {
 	record
 }
 
-// Begin starts the transaction that a call is the first of. It sends nothing yet, unless that has a snapshot.
+// Begin starts the transaction that a call is the first of. It sends nothing yet.
 func (e *Executor) Begin(ctx context.Context, key events.Key, call *events.Call) (*Interactive, error) {
 	mode := shard.Mode{Style: shard.Transacting, Isolation: call.Isolation}
 	if call.Snapshot {
 		mode.Isolation = events.RepeatableRead
 	}
-	t, err := e.interact(ctx, call.Client, &call.Query, mode)
+	t, err := e.interact(ctx, borrower(call), &call.Query, mode)
 	if err != nil {
 		return nil, err
 	}
@@ -94,19 +94,22 @@ func (e *Executor) Begin(ctx context.Context, key events.Key, call *events.Call)
 		t.xid = e.Server.XID(events.Branch{Key: key})
 		t.pending = append(t.pending, "XA START "+t.xid)
 	}
-	if !call.Snapshot {
-		return t, nil
-	}
+	return t, nil
+}
+
+// OpenView fixes what a transaction with a snapshot sees. After an error, it has been discarded.
+func (t *Interactive) OpenView(call *events.Call) error {
 	if !call.ReadOnly {
 		t.pending = append(t.pending, "SELECT 1 FROM "+events.TableShard+" LIMIT 1") // a first read opens the view
 	}
-	if err = t.session.Adopt(&call.Query, mode); err == nil {
+	err := t.session.Adopt(&call.Query, t.mode)
+	if err == nil {
 		err = t.flush()
 	}
 	if err != nil {
-		return nil, errors.Join(err, t.Discard())
+		return errors.Join(err, t.Discard())
 	}
-	return t, nil
+	return nil
 }
 
 // BeginRead is Begin for one statement that the server keeps from writing, and that takes no locks.
@@ -124,14 +127,18 @@ func (e *Executor) BeginAlter(ctx context.Context, call *events.Call) (*Interact
 }
 
 func (e *Executor) beginLoose(ctx context.Context, call *events.Call, mode shard.Mode) (*Interactive, error) {
-	t, err := e.interact(ctx, call.Client, &call.Query, mode)
+	t, err := e.interact(ctx, borrower(call), &call.Query, mode)
 	if err == nil {
 		t.single, t.open = true, false
 	}
 	return t, err
 }
 
-func (e *Executor) interact(ctx context.Context, client events.Key, q *events.Query, mode shard.Mode) (*Interactive, error) {
+func borrower(call *events.Call) shard.Borrower {
+	return shard.Borrower{Client: call.Client, Holds: call.Holds}
+}
+
+func (e *Executor) interact(ctx context.Context, client shard.Borrower, q *events.Query, mode shard.Mode) (*Interactive, error) {
 	session, err := e.Server.Borrow(ctx, client, q, mode)
 	if err != nil {
 		return nil, err

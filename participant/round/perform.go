@@ -18,9 +18,6 @@ import (
 
 // perform gives the connection the state that the statement may depend on, runs it, and reads back what it may have changed.
 func (s *clientStatement) perform() (done events.Done, err error) {
-	if s.Traits.Has(events.Temporary | events.NamesLocks) {
-		s.session.Pin()
-	}
 	if err := s.prime(); err != nil {
 		return done, err
 	}
@@ -49,6 +46,17 @@ func (s *clientStatement) perform() (done events.Done, err error) {
 		return done, lost
 	}
 	return done, err
+}
+
+// pinFor keeps the connection for the client, if a statement may leave something on it.
+func (t *Interactive) pinFor(a *catalog.Admission) error {
+	if !a.Traits.Has(events.Temporary | events.NamesLocks) {
+		return nil
+	}
+	if err := t.session.Pin(); err != nil {
+		return refusal(err)
+	}
+	return nil
 }
 
 // ownError is the server's answer to the client's statement, and not to one of Lockstep's around it.
@@ -214,7 +222,7 @@ func (t *Interactive) prepareByName(sql string) error {
 	if err := t.flush(); err != nil {
 		return err
 	}
-	return own(t.session.Exec("PREPARE _lockstep_user FROM @_lockstep_sql"))
+	return own(t.session.WithRoom(func() error { return t.session.Exec("PREPARE _lockstep_user FROM @_lockstep_sql") }))
 }
 
 // survive gives a statement's error as a Condition, if that is its answer and the transaction has outlived it.
@@ -289,6 +297,9 @@ func (t *Interactive) Alter(ctx context.Context, call *events.Call, client relay
 }
 
 func (t *Interactive) alter(s *clientStatement) (events.Done, error) {
+	if err := t.pinFor(s.Admission); err != nil {
+		return events.Done{}, err
+	}
 	defer t.server.Catalog.Changed()
 	done, err := s.perform()
 	if _, survived := errors.AsType[*events.Condition](err); err != nil && !survived {

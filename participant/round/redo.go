@@ -25,7 +25,7 @@ func (e *Executor) beginRedo(ctx context.Context, vote *events.Vote) (*Interacti
 		}
 		break
 	}
-	return e.interact(ctx, events.Key{}, &first, shard.Mode{Style: shard.Transacting})
+	return e.interact(ctx, shard.Borrower{}, &first, shard.Mode{Style: shard.Transacting})
 }
 
 // repeat is Executor.repeat for an interactive transaction.

@@ -151,6 +151,9 @@ func (t *Interactive) run(call *events.Call, a *catalog.Admission, guard *catalo
 			return events.Done{}, events.Refuse("the transaction spans shards or has an id, and " + why)
 		}
 	}
+	if err := t.pinFor(a); err != nil {
+		return events.Done{}, err
+	}
 	t.mark(call.Savepoint)
 	if guard != nil && len(guard.SQL) > 0 {
 		t.guard, t.guardAt, t.pending = guard, len(t.pending), append(t.pending, guard.SQL...)

@@ -3,6 +3,7 @@ package shard
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -34,46 +35,109 @@ type pin struct {
 	free chan *Session
 }
 
-// Borrow gives a connection for a client: its pinned one, else one that has its settings
-// already if there is such. Call Adopt before each use, and end with Release or Discard.
-func (s *Server) Borrow(ctx context.Context, client events.Key, q *events.Query, mode Mode) (*Session, error) {
+// Borrower is a client that wants a connection.
+type Borrower struct {
+	Client events.Key
+	// Holds is on how many shards it has a connection or locks already.
+	Holds int
+}
+
+// Borrow gives a connection for a client: its pinned one, else one that has its settings already if
+// there is such. It queues while there is none. Call Adopt before each use, and end with Release or Discard.
+func (s *Server) Borrow(ctx context.Context, b Borrower, q *events.Query, mode Mode) (*Session, error) {
+	s.mu.Lock()
+	pinned := s.pins[b.Client]
+	r := request{home: s.homeOf(b, mode), holds: b.Holds > 0}
+	s.mu.Unlock()
+	if pinned != nil {
+		return pinned.await(ctx)
+	}
+	for ; ; r.again = true {
+		permit, err := s.permit(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		session, err := s.obtain(ctx, q, mode)
+		s.mu.Lock()
+		switch {
+		case err == nil:
+			s.turns++
+			session.client, session.turn, session.permit = b.Client, s.turns, permit
+		case errors.Is(err, errFull):
+			s.quotas.forfeit(permit)
+		default:
+			s.quotas.give(permit)
+		}
+		s.mu.Unlock()
+		if !errors.Is(err, errFull) {
+			return session, err
+		}
+	}
+}
+
+// homeOf gives the quota to queue for. A read of a client that holds something must
+// not queue behind other reads, which may be waiting for its LOCK TABLES.
+func (s *Server) homeOf(b Borrower, mode Mode) *quota {
+	reads := &s.quotas.reads
+	if mode.Style == Reading && (b.Holds == 0 || s.quotas.vacancy(reads) != nil) {
+		return reads
+	}
+	return &s.quotas.clients[min(max(b.Holds, 0), ranks-1)]
+}
+
+// obtain gives a connection to a client that has a permit.
+func (s *Server) obtain(ctx context.Context, q *events.Query, mode Mode) (*Session, error) {
 	use := forClients
 	if q.FoundRows {
 		use = forFinders
 	}
-	s.mu.Lock()
-	pinned := s.pins[client]
-	var session *Session
-	if pinned == nil {
-		session = s.pick(use, q, mode)
-	}
-	if session != nil {
-		session.client = client
-	}
-	s.mu.Unlock()
-	switch {
-	case session != nil:
+	if session := s.pick(use, q, mode, spare); session != nil {
 		return session, nil
-	case pinned != nil:
-		return pinned.await(ctx)
 	}
-	session, err := s.connect(ctx, use)
-	if err != nil {
-		return nil, err
+	select {
+	case s.dials <- struct{}{}:
+		defer func() { <-s.dials }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	session.client = client
-	return session, nil
+	if session := s.pick(use, q, mode, spare); session != nil {
+		return session, nil
+	}
+	session, err := s.addForClient(use)
+	if errors.Is(err, errFull) {
+		if session := s.pick(use, q, mode, 1); session != nil {
+			return session, nil
+		}
+	}
+	return session, err
 }
 
-func (s *Server) pick(use Use, q *events.Query, mode Mode) *Session {
+// addForClient lets Lockstep's own work go first. It connects even for a client that leaves
+// meanwhile, since a server blocks a host that has broken off max_connect_errors logins.
+func (s *Server) addForClient(use Use) (*Session, error) {
+	s.keepReady(Chores)
+	s.mu.Lock()
+	starved := s.starved > 0
+	s.mu.Unlock()
+	if starved {
+		return nil, errFull
+	}
+	return s.add(s.life, use)
+}
+
+// pick takes an idle connection. One with other settings will do if enough are idle, or no more may be made.
+func (s *Server) pick(use Use, q *events.Query, mode Mode, enough int) *Session {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.room() <= 0 {
+		enough = 1
+	}
 	idle := s.idle[use]
 	best := len(idle) - 1
 	for best >= 0 && (idle[best].mode != mode || !idle[best].has(q)) {
 		best--
 	}
-	if best < 0 && len(idle) < spare {
+	if best < 0 && len(idle) < enough {
 		return nil
 	}
 	best = max(best, 0) // the one that has been idle longest
@@ -95,15 +159,27 @@ func (p *pin) await(ctx context.Context) (*Session, error) {
 	}
 }
 
-// Pin keeps the session for the client that has borrowed it, until that leaves.
-func (c *Session) Pin() {
+// Pin keeps the session for the client that has borrowed it, until that leaves. Such clients may
+// never give their connections back, so they are refused before they leave too few for the others.
+func (c *Session) Pin() error {
 	s := c.server
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !c.spoiled {
-		c.spoiled, c.pin = true, &pin{session: c, free: make(chan *Session, 1)}
-		s.pins[c.client] = c.pin
+	if c.spoiled {
+		return nil
 	}
+	lowest := &s.quotas.clients[0]
+	if len(s.pins) >= max(lowest.size*3/4, 1) {
+		return fmt.Errorf("%d sessions keep a connection of shard %s for temporary tables or named locks, which is all "+
+			"that its budget allows; close some, or raise max_connections on its server", len(s.pins), s.Name)
+	}
+	c.spoiled, c.pin = true, &pin{session: c, free: make(chan *Session, 1)}
+	s.pins[c.client] = c.pin
+	// What is kept back for the higher ranks must come free again.
+	lowest.used++
+	s.quotas.give(c.permit)
+	c.permit = lowest
+	return nil
 }
 
 // Pinned reports whether the session may have temporary tables or named locks.

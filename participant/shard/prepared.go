@@ -11,8 +11,7 @@ import (
 )
 
 const (
-	// maxStatements is how many of clients' prepared statements a connection keeps.
-	// A stock server's connections then stay within its max_prepared_stmt_count.
+	// maxStatements is how many of clients' prepared statements a connection keeps, if the budget allows.
 	maxStatements = 64
 	// maxKeptSQL is the longest that is kept past the next one.
 	maxKeptSQL = 64 << 10
@@ -44,19 +43,18 @@ func (c *Session) Prepared(q *events.Query) string {
 
 // Prepare prepares a query, and passes the reply on. With fleeting, it is for one use only.
 func (c *Session) Prepare(q *events.Query, fleeting bool, to relay.Client) (string, error) {
-	kept := len(c.statements)
-	err := c.closeStatements(func(i int, st *statement) bool {
-		return st.fleeting || i == 0 && kept == maxStatements || st.sql == q.SQL && st.types == ""
-	})
+	err := c.closeStatements(func(_ int, st *statement) bool { return st.fleeting || st.sql == q.SQL && st.types == "" })
+	if err == nil && (len(c.statements) == maxStatements || !c.mayPrepare()) {
+		_, err = c.freeStatement()
+	}
 	if err != nil {
 		return "", err
 	}
-	id, err := c.Conn.Prepare(q.SQL, to)
-	if wire.Errno(err) == mysql.ER_MAX_PREPARED_STMT_COUNT_REACHED {
-		if err = c.closeStatements(func(int, *statement) bool { return true }); err == nil {
-			id, err = c.Conn.Prepare(q.SQL, to)
-		}
-	}
+	var id uint32
+	err = c.WithRoom(func() (err error) {
+		id, err = c.Conn.Prepare(q.SQL, to)
+		return err
+	})
 	if err != nil {
 		return "", err
 	}
@@ -65,6 +63,7 @@ func (c *Session) Prepare(q *events.Query, fleeting bool, to relay.Client) (stri
 		st.sql, st.types = q.SQL, q.ParamTypes()
 	}
 	c.statements = append(c.statements, st)
+	c.notePrepared(1)
 	return st.id, nil
 }
 
@@ -84,6 +83,7 @@ func (c *Session) closeStatements(closes func(int, *statement) bool) error {
 			return err
 		}
 	}
+	c.notePrepared(len(kept) - len(c.statements))
 	c.statements = kept
 	return nil
 }

@@ -62,10 +62,10 @@ type Server struct {
 	mu       sync.Mutex
 	closed   bool
 	sessions [slots]*Session
-	idle     map[Use][]*Session
 	holds    []*Hold
 	pins     map[events.Key]*pin
 	zones    map[string]*zone
+	pool
 }
 
 // Open connects to the shard's primary, and binds its schema to the log.
@@ -107,7 +107,10 @@ func (s *Server) accept(ctx context.Context) error {
 	if err := s.readZones(); err != nil {
 		return err
 	}
-	return s.bind()
+	if err := s.bind(); err != nil {
+		return err
+	}
+	return s.startPool()
 }
 
 // findPrimary picks the writable server with the highest epoch, and the first of equals.
@@ -119,7 +122,7 @@ func findPrimary(ctx context.Context, opts Options, dsn *driver.Config) (*Server
 		probing.Go(func() {
 			s := &Server{
 				Options: opts, Addr: addr, dsn: dsn,
-				idle: map[Use][]*Session{}, pins: map[events.Key]*pin{}, zones: map[string]*zone{},
+				pins: map[events.Key]*pin{}, zones: map[string]*zone{},
 			}
 			if err := s.probe(ctx); err != nil {
 				s.Close()
@@ -199,6 +202,9 @@ func (s *Server) Close() {
 		if session != nil {
 			session.Close()
 		}
+	}
+	if s.end != nil {
+		s.end()
 	}
 }
 

@@ -13,19 +13,11 @@ import (
 	"github.com/lockstep/lockstep/participant/wire"
 )
 
-const (
-	// slots bounds a shard's connections. A fence looks at each slot, so
-	// releases must agree on it.
-	slots = 1024
-	// maxIdle is how many connections of one use are kept for later.
-	maxIdle = 128
-)
+// slots bounds a shard's connections, with those that are dying. A fence looks at each slot, so releases must agree on it.
+const slots = 1024
 
-var (
-	// ErrFenced means that the server has restarted, or has another owner.
-	ErrFenced = errors.New("the server has restarted, or the shard has another owner")
-	errNoSlot = fmt.Errorf("the shard has %d connections already", slots)
-)
+// ErrFenced means that the server has restarted, or has another owner.
+var ErrFenced = errors.New("the server has restarted, or the shard has another owner")
 
 // Use is what a session is set up for.
 type Use uint8
@@ -39,7 +31,10 @@ const (
 	// forClients runs the statements of gateways' clients, and forFinders those of clients that count found rows.
 	forClients
 	forFinders
+	uses
 )
+
+func (u Use) forClient() bool { return u >= forClients }
 
 // Session is a connection that any later owner's fence will find.
 type Session struct {
@@ -63,6 +58,14 @@ type Session struct {
 	pin    *pin
 	// spoiled says that it has been pinned, and so must serve no other client.
 	spoiled bool
+	// permit is what it is in use under, and turn orders those that clients have borrowed.
+	permit *quota
+	turn   uint64
+	// counted says that the pool counts it, and idleFrom is the survey after which it was last given back.
+	counted  bool
+	idleFrom int
+	// prepared counts its tripwires and its statements.
+	prepared int
 
 	state
 	statements []*statement
@@ -95,15 +98,28 @@ func (s *Server) setup(use Use) string {
 	return setup
 }
 
-// Session gives a connection with no transaction. End it with Release or Discard.
-func (s *Server) Session(ctx context.Context, use Use) (*Session, error) {
-	if session := s.reuse(use); session != nil {
-		return session, nil
+// connect makes a connection. One that a server refuses for want of room gives errFull.
+func (s *Server) connect(ctx context.Context, use Use) (*Session, error) {
+	s.mu.Lock()
+	s.count(use, 1)
+	s.mu.Unlock()
+	session, err := s.newSession(ctx, use)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil {
+		s.count(use, -1)
+		return nil, asFull(err)
 	}
-	return s.connect(ctx, use)
+	s.fenced, session.counted = true, true
+	return session, nil
 }
 
-func (s *Server) connect(ctx context.Context, use Use) (*Session, error) {
+func (s *Server) count(use Use, change int) {
+	s.open += change
+	s.openFor[use] += change
+}
+
+func (s *Server) newSession(ctx context.Context, use Use) (*Session, error) {
 	conn, err := s.dial(ctx, use.capabilities()...)
 	if err != nil {
 		return nil, err
@@ -124,18 +140,10 @@ func (c *Session) join() error {
 	if err := c.checkEpoch(); err != nil {
 		return err
 	}
-	return c.setUp()
-}
-
-func (s *Server) reuse(use Use) *Session {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	idle := s.idle[use]
-	if len(idle) == 0 {
-		return nil
+	if err := c.setUp(); err != nil {
+		return err
 	}
-	s.idle[use] = idle[:len(idle)-1]
-	return idle[len(idle)-1]
+	return c.startPreparing()
 }
 
 // takeSlot labels the connection. A slot may still be held by one that is dying.
@@ -165,7 +173,7 @@ func (s *Server) reserve(c *Session, from int) error {
 	case s.closed:
 		return ErrFenced
 	case free < 0:
-		return errNoSlot
+		return errFull
 	}
 	c.slot = from + free
 	s.sessions[c.slot] = c
@@ -199,10 +207,12 @@ func (s *Server) takeBack(c *Session) (kept bool) {
 	switch {
 	case c.pin != nil:
 		c.pin.free <- c
-	case c.spoiled || len(s.idle[c.use]) >= maxIdle:
+	case c.spoiled, c.hoards(), c.use.forClient() && (s.starved > 0 || s.room() < 0):
 		return false
 	default:
-		s.idle[c.use] = append(s.idle[c.use], c)
+		s.idle[c.use], c.idleFrom = append(s.idle[c.use], c), s.surveys
+		s.quotas.give(c.permit)
+		c.permit = nil
 	}
 	return true
 }
@@ -227,14 +237,21 @@ func (c *Session) Discard() error {
 
 func (c *Session) forget() {
 	c.Close()
-	c.server.mu.Lock()
-	defer c.server.mu.Unlock()
-	if c.slot >= 0 {
-		c.server.sessions[c.slot] = nil
+	s := c.server
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c.slot >= 0 && s.sessions[c.slot] == c {
+		s.sessions[c.slot] = nil
 	}
 	if c.pin != nil {
-		c.server.leave(c.client)
+		s.leave(c.client)
 	}
+	if c.counted {
+		s.count(c.use, -1)
+	}
+	s.prepared -= c.prepared
+	s.quotas.give(c.permit)
+	c.counted, c.prepared, c.permit = false, 0, nil
 }
 
 // Aside runs batches on connections of their own.
@@ -253,10 +270,14 @@ func (a Aside) Query(sql string) ([][][]events.Value, error) {
 		return nil, err
 	}
 	results, err := session.Query(sql)
-	if err != nil {
+	// A connection that is sound is kept, as a full server would give no other.
+	if err != nil && (wire.Errno(err) == 0 || session.Exec("ROLLBACK") != nil) {
 		return nil, errors.Join(err, session.Discard())
 	}
 	session.Release()
+	if err != nil {
+		return nil, err
+	}
 	return results, nil
 }
 

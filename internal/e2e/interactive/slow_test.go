@@ -103,10 +103,14 @@ func TestAServerUnderAGlobalReadLockIsStalledAndKeepsItsOwner(t *testing.T) {
 	assert.Equal(t, "100", b.session().text(balance("b", 2)))
 	ended := writer.start("COMMIT")
 	// The mark that a direct commit needs meets its lock wait timeout, and is tried again.
-	const query = "SELECT COALESCE(MAX(id), 0) FROM information_schema.processlist WHERE info LIKE 'UPDATE _lockstep_shard SET direct%'"
-	var first string
-	b.until("the mark waits", func() bool { first = b.stored("b", query); return first != "0" })
-	b.until("it is tried again", func() bool { now := b.stored("b", query); return now != "0" && now != first })
+	updates := func() (count int) {
+		require.NoError(t, b.DB("b").QueryRowContext(b.ctx, "SHOW GLOBAL STATUS LIKE 'Com_update'").Scan(new(string), &count))
+		return count
+	}
+	const query = "SELECT COUNT(*) FROM information_schema.processlist WHERE info LIKE 'UPDATE _lockstep_shard SET direct%'"
+	b.until("the mark waits", func() bool { return b.stored("b", query) != "0" })
+	first := updates()
+	b.until("it is tried again", func() bool { return updates() > first })
 	_, err = backup.ExecContext(b.ctx, "UNLOCK TABLES")
 	require.NoError(t, err)
 

@@ -1,0 +1,347 @@
+package interactive
+
+import (
+	"context"
+	"database/sql"
+	"flag"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lockstep/lockstep"
+	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/testenv"
+	"github.com/lockstep/lockstep/testenv/mysqld"
+)
+
+var busyClients = flag.Int("busy-clients", 200, "how many busy clients queue for a stock server's connections")
+
+// stock is a bank whose shards all live on one server with MySQL's own limits.
+type stock struct {
+	*bank
+	server *mysqld.Server
+	// admin stays connected however full the server is.
+	admin *sql.Conn
+	// clients has the gateway's.
+	clients *sql.DB
+}
+
+// openStock runs each shard in a node of its own if apart, and spells the server's address differently for b.
+func openStock(t *testing.T, server *mysqld.Server, apart bool, more string, configure func(*testenv.Config)) stock {
+	b := &bank{t: t, link: startProxy(t, server.Addr()), beats: new(sync.Map), apart: apart}
+	b.Cluster = testenv.New(t, testenv.Options{
+		Gateway: true, Idle: apart,
+		Shards: []testenv.Shard{
+			{Name: "a", Script: script + more, SoleWriter: true, Server: server},
+			{Name: "b", Script: script + more, SoleWriter: true, Server: server},
+		},
+		Configure: func(c *testenv.Config) {
+			shard := c.Shards["b"]
+			shard.DSN = strings.Replace(shard.DSN, server.Addr(), b.link.Addr(), 1)
+			if c.Shards["b"] = shard; configure != nil {
+				configure(c)
+			}
+		},
+	})
+	var cancel context.CancelFunc
+	b.ctx, cancel = context.WithTimeout(t.Context(), 3*time.Minute)
+	t.Cleanup(cancel)
+	b.gateway = b.Config.Gateway.Listen
+	if apart {
+		for _, roles := range []testenv.Roles{{Server: true}, {Shards: []string{"a"}}, {Shards: []string{"b"}}, {Coordinator: true, Gateway: true}} {
+			require.NoError(t, b.Run(roles).WaitReady(b.ctx))
+		}
+	}
+	b.connect()
+	admin, err := server.Admin().Conn(b.ctx)
+	require.NoError(t, err)
+	clients, err := sql.Open("mysql", b.GatewayDSN("a"))
+	require.NoError(t, err)
+	t.Cleanup(func() { admin.Close(); clients.Close() })
+	s := stock{b, server, admin, clients}
+	s.do("FLUSH STATUS")
+	return s
+}
+
+func smallest(c *testenv.Config) {
+	for name, shard := range c.Shards {
+		shard.MaxConnections = 10
+		c.Shards[name] = shard
+	}
+}
+
+func (s stock) do(statement string) {
+	s.t.Helper()
+	_, err := s.admin.ExecContext(s.ctx, statement)
+	require.NoError(s.t, err)
+}
+
+func (s stock) status(name string) int {
+	var value int
+	require.NoError(s.t, s.admin.QueryRowContext(s.ctx, "SHOW GLOBAL STATUS LIKE '"+name+"'").Scan(&name, &value))
+	return value
+}
+
+// together runs each client's statements on a connection of its own.
+func (s stock) together(clients int, statements func(client int) []string) *errgroup.Group {
+	var running errgroup.Group
+	for client := range clients {
+		conn, err := s.clients.Conn(s.ctx)
+		require.NoError(s.t, err)
+		s.t.Cleanup(func() { conn.Close() })
+		running.Go(func() error { return session{s.bank, conn}.try(statements(client)...) })
+	}
+	return &running
+}
+
+// notes is a transaction that begins on either shard, and locks nothing that another wants.
+func notes(client int) []string {
+	insert := [2]string{"INSERT INTO a.note () VALUES ()", "INSERT INTO b.note () VALUES ()"}
+	return []string{"BEGIN", insert[client%2], insert[1-client%2], "COMMIT"}
+}
+
+func (s stock) submit(query string, args ...lockstep.Value) {
+	s.t.Helper()
+	outcome, err := s.client.Submit(s.ctx, lockstep.NewIntent("", lockstep.SQL("a", query, args...), lockstep.SQL("b", query, args...)))
+	require.NoError(s.t, err)
+	require.Equal(s.t, events.StateCommitted, outcome.State)
+}
+
+func (s stock) neverTakenOver() {
+	s.t.Helper()
+	assert.Len(s.t, logged[*events.Takeover](s.bank), 2, "each shard has had one owner")
+}
+
+// fill takes every connection that a DSN can get, and any that comes free, until it is told to leave.
+func (s stock) fill(dsn string) (leave func()) {
+	db, err := sql.Open("mysql", dsn)
+	require.NoError(s.t, err)
+	db.SetMaxIdleConns(0)
+	ctx, cancel := context.WithCancel(s.ctx)
+	var refusals atomic.Int32
+	var filling sync.WaitGroup
+	filling.Go(func() {
+		for ctx.Err() == nil {
+			if conn, err := db.Conn(ctx); err == nil {
+				context.AfterFunc(ctx, func() { conn.Close() })
+			} else if errno(err) != 0 {
+				refusals.Add(1)
+				time.Sleep(20 * time.Millisecond)
+			}
+		}
+	})
+	leave = func() { cancel(); filling.Wait(); db.Close() }
+	s.t.Cleanup(leave)
+	s.until("the server refuses a connection", func() bool { return refusals.Load() > 0 })
+	return leave
+}
+
+func TestBudget(t *testing.T) {
+	t.Parallel()
+	server, err := mysqld.Start(t.Context(), mysqld.Options{Flags: []string{"--max-connections=151"}})
+	require.NoError(t, err)
+	t.Cleanup(func() { server.Close() })
+	for name, test := range map[string]func(*testing.T, *mysqld.Server){
+		"a crowd in one node":     func(t *testing.T, s *mysqld.Server) { testCrowd(t, s, false) },
+		"a crowd in several":      func(t *testing.T, s *mysqld.Server) { testCrowd(t, s, true) },
+		"one holder":              testOneHolder,
+		"a full server":           testFullServer,
+		"an account's limit":      testAccountLimit,
+		"the order of the queue":  testQueueOrder,
+		"a cycle through a queue": testQueueCycle,
+		"pinned connections":      testPinLimit,
+		"prepared statements":     testStatementBudget,
+		"no room for a statement": testNoRoomForStatements,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, server) })
+	}
+}
+
+func testCrowd(t *testing.T, server *mysqld.Server, apart bool) {
+	s := openStock(t, server, apart, "", nil)
+	running := s.together(*busyClients, func(client int) []string {
+		if client%10 == 9 {
+			return []string{"START TRANSACTION READ ONLY", balance("b", 1), balance("a", 1), "COMMIT", balance("a", 1)}
+		}
+		return append(notes(client), notes(client+1)...)
+	})
+	s.submit("UPDATE account SET balance = balance + 1 WHERE id = 2")
+	require.NoError(t, running.Wait())
+	assert.Equal(t, strconv.Itoa(2*(*busyClients-*busyClients/10)), s.stored("b", "SELECT COUNT(*) FROM note"))
+	assert.Less(t, s.status("Max_used_connections"), 130, "other programs have room")
+	s.neverTakenOver()
+}
+
+func testOneHolder(t *testing.T, server *mysqld.Server) {
+	s := openStock(t, server, false, "", nil)
+	holder, reader := s.session(), s.session()
+	holder.do("BEGIN", add("a", 1, 1))
+	running := s.together(170, func(int) []string { return []string{"BEGIN", add("a", 1, 1), "COMMIT"} })
+	s.until("the waiters have many connections", func() bool { return s.status("Innodb_row_lock_current_waits") > 25 })
+
+	assert.Equal(t, "100", reader.text(balance("a", 1)), "a read waits for no transaction")
+	s.submit("UPDATE account SET balance = balance + 1 WHERE id = 2")
+	third := testenv.New(t, testenv.Options{Shards: []testenv.Shard{{Name: "c", Script: script, Server: server}}})
+	require.NoError(t, third.Close())
+	holder.do(add("b", 1, 1), "COMMIT")
+	require.NoError(t, running.Wait())
+	assert.Equal(t, "271 101", s.balances(1))
+	assert.Less(t, s.status("Max_used_connections"), 130)
+	s.until("idle connections have closed", func() bool { return s.status("Threads_connected") < 20 })
+	s.neverTakenOver()
+}
+
+func testFullServer(t *testing.T, server *mysqld.Server) {
+	s := openStock(t, server, false, "", nil)
+	s.submit("UPDATE account SET balance = balance + 1 WHERE id = 2")
+	s.session().do(notes(0)...)
+	leave := s.fill(server.DSN(""))
+	first := s.session()
+	first.do("BEGIN", add("a", 1, 1))
+	refused := s.status("Aborted_connects") + s.status("Connection_errors_max_connections")
+	running := s.together(20, func(int) []string { return []string{"BEGIN", add("a", 1, 1), "COMMIT"} })
+	s.until("more are refused", func() bool {
+		return s.status("Aborted_connects")+s.status("Connection_errors_max_connections") > refused+20
+	})
+	s.submit("UPDATE account SET balance = balance + 1 WHERE id = 2")
+	first.do("COMMIT")
+	require.NoError(t, running.Wait(), "they take turns on what connections there are")
+	leave()
+	require.NoError(t, s.together(20, notes).Wait())
+	assert.Equal(t, "121 100", s.balances(1))
+	s.neverTakenOver()
+}
+
+func testAccountLimit(t *testing.T, server *mysqld.Server) {
+	setLimit := func(limit int) {
+		_, err := server.Admin().Exec(fmt.Sprint("ALTER USER lockstep WITH MAX_USER_CONNECTIONS ", limit))
+		require.NoError(t, err)
+	}
+	setLimit(40)
+	defer setLimit(0)
+	s := openStock(t, server, false, "", nil)
+	require.NoError(t, s.together(100, notes).Wait())
+	assert.Less(t, s.status("Max_used_connections"), 40, "the account has room for a spare")
+	s.neverTakenOver()
+}
+
+func testQueueOrder(t *testing.T, server *mysqld.Server) {
+	s := openStock(t, server, false, "", smallest)
+	first, second := s.session(), s.session()
+	first.do("BEGIN", add("a", 1, 1))
+	second.do("BEGIN", add("a", 2, 1)) // no more may begin there
+	running := func(count int) func() bool {
+		return func() bool { return s.listed(first, "INSERT") == count }
+	}
+
+	leaver, link := s.fragileSession()
+	left := leaver.start("INSERT INTO a.note (body) VALUES ('left')")
+	s.until("one queues", running(1))
+	snapshot := s.session().start("START TRANSACTION WITH CONSISTENT SNAPSHOT", "COMMIT")
+	s.submit("UPDATE account SET balance = balance + 1 WHERE id = 3")
+	s.session().do("BEGIN", add("b", 4, 1), add("a", 4, 1), "COMMIT") // it holds something, and goes first
+	link.Close()
+	require.Error(t, <-left)
+	s.until("it has left the queue", running(0))
+
+	first.do("COMMIT")
+	require.NoError(t, <-snapshot)
+	second.do("COMMIT")
+	assert.Equal(t, "0", s.stored("a", "SELECT COUNT(*) FROM note"))
+}
+
+// The last connection of a goes to one that waits for a row of b, whose holder queues on a.
+func testQueueCycle(t *testing.T, server *mysqld.Server) {
+	s := openStock(t, server, false, "", smallest)
+	s.session().do("BEGIN", add("a", 1, 1))
+	s.session().do("BEGIN", add("a", 2, 1))
+	older, younger := s.session(), s.session()
+	older.do("BEGIN", add("b", 3, 1))
+	younger.do("BEGIN", add("b", 4, 1), add("a", 4, 1))
+	waiting := younger.start(add("b", 3, 1))
+	older.do(add("a", 3, 1), "COMMIT")
+	assert.Equal(t, events.ErrnoRetry, errno(<-waiting))
+	assert.Equal(t, "101 101", s.balances(3))
+}
+
+// listed counts the gateway's sessions that run a kind of statement.
+func (s stock) listed(asker session, verb string) (count int) {
+	rows, err := asker.conn.QueryContext(s.ctx, "SHOW FULL PROCESSLIST")
+	require.NoError(s.t, err)
+	defer rows.Close()
+	for rows.Next() {
+		var other, statement sql.NullString
+		require.NoError(s.t, rows.Scan(&other, &other, &other, &other, &other, &other, &other, &statement))
+		if strings.HasPrefix(statement.String, verb) {
+			count++
+		}
+	}
+	require.NoError(s.t, rows.Err())
+	return count
+}
+
+func testPinLimit(t *testing.T, server *mysqld.Server) {
+	s := openStock(t, server, false, "", smallest)
+	const create = "CREATE TEMPORARY TABLE a.scratch (id INT)"
+	s.session().do(create)
+	other := s.session()
+	err := other.try(create)
+	assert.Equal(t, events.ErrnoRefused, errno(err))
+	require.ErrorContains(t, err, "temporary tables or named locks")
+	other.do(notes(0)...)
+}
+
+func testStatementBudget(t *testing.T, server *mysqld.Server) {
+	const tables, limit = 12, 100
+	var more strings.Builder
+	for i := range tables {
+		fmt.Fprintf(&more, "CREATE TABLE t%d (id INT PRIMARY KEY);", i)
+	}
+	_, err := server.Admin().Exec(fmt.Sprint("SET GLOBAL max_prepared_stmt_count = ", limit))
+	require.NoError(t, err)
+	s := openStock(t, server, false, more.String(), nil)
+	defer s.do("SET GLOBAL max_prepared_stmt_count = DEFAULT")
+	var sessions []session
+	for range 12 {
+		sessions = append(sessions, s.session())
+	}
+	for id, client := range sessions {
+		client.do("BEGIN")
+		for i := range tables {
+			_, err := client.conn.ExecContext(s.ctx, fmt.Sprintf("INSERT INTO a.t%d VALUES (?)", i), id)
+			require.NoError(t, err)
+		}
+	}
+	assert.Less(t, s.status("Prepared_stmt_count"), limit/2)
+	for _, client := range sessions {
+		client.do("COMMIT")
+	}
+}
+
+func testNoRoomForStatements(t *testing.T, server *mysqld.Server) {
+	s := openStock(t, server, false, "", nil)
+	s.submit("DELETE FROM note")
+	client := s.session()
+	client.do(notes(0)...)
+	defer s.do("SET GLOBAL max_prepared_stmt_count = DEFAULT")
+	s.do(fmt.Sprint("SET GLOBAL max_prepared_stmt_count = ", s.status("Prepared_stmt_count")))
+	_, err := s.admin.ExecContext(s.ctx, "PREPARE one FROM 'DO 0'")
+	require.Equal(t, 1461, errno(err))
+
+	s.submit("UPDATE account SET balance = balance + ABS(?) WHERE id = 1", lockstep.String("1"))
+	client.do("BEGIN")
+	for _, shard := range []string{"a", "b"} {
+		_, err = client.conn.ExecContext(s.ctx, "UPDATE "+shard+".account SET balance = balance + ? WHERE id = 1", 1)
+		require.NoError(t, err)
+	}
+	client.do("COMMIT")
+	assert.Equal(t, "102 102", client.text(balance("a", 1))+" "+client.text(balance("b", 1)))
+}
