@@ -47,8 +47,10 @@ func (c *Coordinator) openInbox(ctx context.Context) (jetstream.Consumer, error)
 		if err != nil {
 			return err
 		}
-		consumer, err = stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-			Durable: inboxConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: redeliverAfter, MaxAckPending: maxDelivered,
+		consumer, err = eventlog.Ask(ctx, c.conn, func(ctx context.Context, _ bool) (jetstream.Consumer, error) {
+			return stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
+				Durable: inboxConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: redeliverAfter, MaxAckPending: maxDelivered,
+			})
 		})
 		return err
 	})

@@ -31,14 +31,14 @@ func (c *Coordinator) openRejections(ctx context.Context, js jetstream.JetStream
 		MaxMsgsPerSubject: 1,
 		MaxBytes:          c.config.NATS.MaxLogBytes / 64,
 	}
-	stream, err := js.Stream(ctx, want.Name)
+	stream, err := eventlog.Ask(ctx, c.conn, func(ctx context.Context, _ bool) (jetstream.Stream, error) { return js.Stream(ctx, want.Name) })
 	if err == nil && !slices.Equal(stream.CachedInfo().Config.Subjects, want.Subjects) {
 		return &eventlog.UnsafeError{Stream: want.Name, Problem: eventlog.Foreign}
 	}
 	if err == nil {
 		want.Replicas = max(want.Replicas, stream.CachedInfo().Config.Replicas)
 	}
-	stream, err = js.CreateOrUpdateStream(ctx, want)
+	stream, err = eventlog.Ask(ctx, c.conn, func(ctx context.Context, _ bool) (jetstream.Stream, error) { return js.CreateOrUpdateStream(ctx, want) })
 	if err != nil {
 		return fmt.Errorf("stream %s: %w", want.Name, err)
 	}

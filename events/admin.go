@@ -60,7 +60,7 @@ type Direct struct {
 }
 
 // Checkpoint is the fold's state after message Through. Open groups are held
-// by reference, so it stays small.
+// by reference. One that is long all the same is logged in pieces.
 type Checkpoint struct {
 	Through uint64
 	Writers Writers

@@ -40,6 +40,7 @@ const (
 	tagWake
 	tagRetire // the last of format 1
 	tagSkip
+	tagCheckpointPiece
 )
 
 var blankEvents = map[tag]func() Event{
@@ -62,6 +63,8 @@ var blankEvents = map[tag]func() Event{
 	tagWake:       func() Event { return new(Wake) },
 	tagRetire:     func() Event { return new(Retire) },
 	tagSkip:       func() Event { return new(Skip) },
+
+	tagCheckpointPiece: func() Event { return new(CheckpointPiece) },
 }
 
 func (*Group) tag() tag      { return tagGroup }

@@ -21,7 +21,7 @@ type recovery struct {
 func (t *tenure) recover(job protocol.Job) {
 	t.epoch = job.Epoch
 	r := &recovery{Server: t.server, tenure: t}
-	result := protocol.RecoverShard(t.ctx, t.name, job, countedRecovery{r}, t.log.Patient())
+	result := protocol.RecoverShard(t.ctx, t.name, job, countedRecovery{r}, t.log.Patient().Lean())
 	if result.Err == nil {
 		t.step(func(time.Time) { t.enforcer.on = true; t.enforce() })
 		result.Err = errors.Join(t.answerForOutcomes(), t.takeSessions())

@@ -17,7 +17,7 @@ type claim struct {
 
 // add makes a group one of the open ones.
 func (s *State) add(g *Group) {
-	s.groups[g.GTID()] = g
+	s.groups[g.GTID()], s.unapplied[g.GTID()] = g, g
 	if s.claims != nil {
 		s.claimIDs(g)
 	}
@@ -35,6 +35,8 @@ func (s *State) claimIDs(g *Group) {
 // remove takes back what add did.
 func (s *State) remove(g *Group) {
 	delete(s.groups, g.GTID())
+	delete(s.unapplied, g.GTID())
+	s.backlog -= len(g.trail)
 	if s.claims == nil {
 		return
 	}

@@ -75,8 +75,8 @@ func (s *State) fold(r events.Record, changed func(Change)) {
 		c = s.direct(e)
 	case *events.Snapshot:
 		c.Kind = Snapped
-	case *events.Checkpoint:
-		c = s.checkpoint(r, e)
+	case *events.Checkpoint, *events.CheckpointPiece:
+		c = s.checkpoint(r, events.CheckpointOf(e))
 	default:
 		c = s.operate(r)
 	}
@@ -84,7 +84,7 @@ func (s *State) fold(r events.Record, changed func(Change)) {
 		return
 	}
 	if c.Record = r; c.Group != nil {
-		c.Group.trail = append(c.Group.trail, r.Position)
+		s.track(c)
 	}
 	changed(c)
 }
@@ -222,7 +222,7 @@ func (s *State) takeOver(r events.Record, t *events.Takeover, changed func(Chang
 	shard.Name, shard.Epoch, shard.Retired = t.Shard, r.Position, false
 	shard.Rebound = shard.Rebound || t.Rebound
 	s.shards[t.Shard] = shard
-	for _, g := range s.Groups() {
+	for _, g := range s.Unapplied() {
 		if !g.Committed() && g.Part(t.Shard) != nil {
 			s.remove(g)
 			changed(Change{Kind: Aborted, Record: r, Group: g})
@@ -242,7 +242,7 @@ func (s *State) updateShard(name string, epoch events.Position, update func(*eve
 }
 
 func (s *State) checkpoint(r events.Record, k *events.Checkpoint) Change {
-	if k.Through <= s.Checkpoint.Through || k.Through >= r.Position.Seq() || !slices.IsSorted(k.Trail) {
+	if k == nil || k.Through <= s.Checkpoint.Through || k.Through >= r.Position.Seq() || !slices.IsSorted(k.Trail) {
 		return Change{}
 	}
 	s.Checkpoint, s.CheckpointAt = k, r.Position

@@ -21,6 +21,9 @@ type State struct {
 	writers events.Writers
 	shards  map[string]events.ShardState
 	groups  map[events.Position]*Group
+	// unapplied has the groups that some shard has yet to apply, and backlog is the length of all trails.
+	unapplied map[events.Position]*Group
+	backlog   int
 	// claims has the ids of the open groups, once a reader has asked for one.
 	claims map[string]*claim
 	// highest is the last group's id.
@@ -38,6 +41,7 @@ func Restore(origin *events.Origin) *State {
 		writers:      slices.Clone(origin.Writers),
 		shards:       map[string]events.ShardState{},
 		groups:       map[events.Position]*Group{},
+		unapplied:    map[events.Position]*Group{},
 		restoring:    true,
 	}
 	for _, shard := range origin.Shards {
@@ -58,12 +62,15 @@ func Restore(origin *events.Origin) *State {
 
 // Snapshot gives the checkpoint from which Restore rebuilds the state.
 func (s *State) Snapshot() *events.Checkpoint {
-	checkpoint := &events.Checkpoint{Through: s.Seq, Writers: slices.Clone(s.writers), Shards: s.allShards(), Active: s.Active()}
-	for _, g := range s.groups {
-		checkpoint.Trail = append(checkpoint.Trail, g.trail...)
+	return &events.Checkpoint{
+		Through: s.Seq, Writers: slices.Clone(s.writers), Shards: s.allShards(), Trail: trailOf(s.groups), Active: s.Active(),
 	}
-	slices.Sort(checkpoint.Trail)
-	return checkpoint
+}
+
+// Save gives the events that log the Snapshot.
+func (s *State) Save() []events.Event {
+	whole := &events.WholeCheckpoint{Checkpoint: *s.Snapshot(), Unapplied: trailOf(s.unapplied)}
+	return whole.Split()
 }
 
 // Shard is what the log says of a shard. Its epoch is zero if nobody has ever
@@ -93,8 +100,14 @@ func (s *State) Active() events.ActiveList {
 }
 
 // Groups lists the open groups, oldest first.
-func (s *State) Groups() []*Group {
-	return slices.SortedFunc(maps.Values(s.groups), func(a, b *Group) int { return cmp.Compare(a.GTID(), b.GTID()) })
+func (s *State) Groups() []*Group { return oldestFirst(s.groups) }
+
+// Unapplied lists the open groups that are undecided or that some shard has yet to apply, oldest first.
+// They are few, while thousands of others may wait for a stream to take their messages.
+func (s *State) Unapplied() []*Group { return oldestFirst(s.unapplied) }
+
+func oldestFirst(groups map[events.Position]*Group) []*Group {
+	return slices.SortedFunc(maps.Values(groups), func(a, b *Group) int { return cmp.Compare(a.GTID(), b.GTID()) })
 }
 
 // Needed is the lowest message that any reader or shard may still need.

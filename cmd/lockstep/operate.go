@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/user"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/spf13/cobra"
@@ -18,9 +17,6 @@ import (
 	"github.com/lockstep/lockstep/internal/config"
 	"github.com/lockstep/lockstep/projector/repair"
 )
-
-// actTime bounds an action that only appends to the log.
-const actTime = 15 * time.Second
 
 // operation is a command's way to a running cluster.
 type operation struct {
@@ -59,7 +55,7 @@ func checkShard(cfg *config.Config, shard string) error {
 }
 
 func briefly(cmd *cobra.Command) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(cmd.Context(), actTime)
+	return eventlog.WithPatience(cmd.Context())
 }
 
 func shardFlag(cmd *cobra.Command) *string {

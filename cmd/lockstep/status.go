@@ -11,13 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/bus"
 	"github.com/lockstep/lockstep/projector/readable"
 	"github.com/lockstep/lockstep/projector/status"
 )
-
-// statusTime is how long status tries before it gives up.
-const statusTime = 15 * time.Second
 
 type textReport interface{ WriteText(io.Writer) error }
 
@@ -45,7 +43,7 @@ For an id: 0 committed; 1 aborted; 2 pending, failed or unknown.`,
 			return err
 		}
 		defer nc.Close()
-		ctx, cancel := context.WithTimeoutCause(cmd.Context(), statusTime, fmt.Errorf("the log could not be read within %s", statusTime))
+		ctx, cancel := eventlog.WithPatience(cmd.Context())
 		defer cancel()
 		report, err := status.Look(ctx, nc, cfg.Name, cfg.ShardNames(), func(ctx context.Context, w *status.Watch) (textReport, error) {
 			if len(args) == 0 {

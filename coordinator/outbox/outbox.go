@@ -7,8 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -53,8 +55,9 @@ type Outbox struct {
 
 // New makes an outbox that works for as long as life lasts.
 func New(life context.Context, conn *nats.Conn, opts Options) *Outbox {
-	js, _ := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(ackTime)) // only a bad option fails it
-	return &Outbox{Options: opts, life: life, conn: conn, js: js, directory: directory{js: js}, queues: map[string]*queue{}}
+	// Each queue bounds what it has in flight. A bound on all would let streams that are down stall the others.
+	js, _ := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(forgetAfter), jetstream.WithPublishAsyncMaxPending(math.MaxInt32)) // only a bad option fails it
+	return &Outbox{Options: opts, life: life, conn: conn, js: js, directory: directory{js: js, silent: map[string]time.Time{}}, queues: map[string]*queue{}}
 }
 
 // Check gives an *Unfit for messages that cannot be sent, and any other error

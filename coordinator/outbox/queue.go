@@ -1,16 +1,21 @@
 package outbox
 
 import (
+	"context"
+	"slices"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/lockstep/lockstep/coordinator/protocol"
+	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 const (
-	ackTime    = 2 * time.Second
-	retryPause = 250 * time.Millisecond
+	// forgetAfter frees the client's record of a message that was lost. It is a stream's usual duplicate window.
+	forgetAfter = 2 * time.Minute
 	// What is sent to one stream ahead of its acknowledgements.
 	batchMessages = 256
 	batchBytes    = 1 << 20
@@ -31,6 +36,20 @@ type item struct {
 type queue struct {
 	items                        []item
 	heldGroups, heldTransactions int
+}
+
+// remove takes time by how far from the front the items are, not by how many wait behind them.
+func (q *queue) remove(gone map[item]bool) {
+	end := 0
+	for found := 0; found < len(gone); end++ {
+		if gone[q.items[end]] {
+			found++
+		}
+	}
+	kept := slices.DeleteFunc(q.items[:end], func(it item) bool { return gone[it] })
+	copy(q.items[len(gone):end], kept)
+	clear(q.items[:len(gone)])
+	q.items = q.items[len(gone):]
 }
 
 // enqueue needs the lock.
@@ -71,7 +90,7 @@ func (o *Outbox) drain(stream string, q *queue) {
 			turn++
 		}
 		limit = 1
-		time.Sleep(retryPause)
+		time.Sleep(timing.Check)
 	}
 }
 
@@ -103,30 +122,56 @@ func (o *Outbox) publish(batch []item) (stored map[item]bool, failure error) {
 		acks = append(acks, ack)
 	}
 	for i, ack := range acks {
-		select {
-		case receipt := <-ack.Ok():
-			if stored[batch[i]] = true; o.Echo && !receipt.Duplicate {
-				echo := *ack.Msg()
-				echo.Subject, echo.Reply = o.Name.Published(echo.Subject), ""
-				_ = o.conn.PublishMsg(&echo) // as with any core message, a listener may miss it
-			}
-		case failure = <-ack.Err():
-		case <-o.life.Done():
-			return stored, o.life.Err()
+		r, err := o.await(batch[i], ack)
+		if err == nil {
+			stored[batch[i]] = true
+		} else {
+			failure = err
+		}
+		if err == nil && o.Echo && !r.Duplicate {
+			echo := *ack.Msg()
+			echo.Subject, echo.Reply = o.Name.Published(echo.Subject), ""
+			_ = o.conn.PublishMsg(&echo) // as with any core message, a listener may miss it
+		}
+		if !r.first {
+			break // the rest were probably lost too
 		}
 	}
 	return stored, failure
 }
 
+// receipt is a stream's answer.
+type receipt struct {
+	*jetstream.PubAck
+	// first says that it answers the copy that went with the batch.
+	first bool
+}
+
+// await waits for one message's answer. Each has its own time, so a batch may take as long as it makes progress.
+func (o *Outbox) await(it item, ack jetstream.PubAckFuture) (receipt, error) {
+	return eventlog.Ask(o.life, o.conn, func(ctx context.Context, repeated bool) (receipt, error) {
+		if repeated {
+			m := &nats.Msg{Subject: it.Subject, Data: []byte(it.Data), Header: nats.Header{jetstream.MsgIDHeader: {it.ID}}}
+			stored, err := eventlog.Publish(ctx, o.js, m)
+			return receipt{stored, false}, err
+		}
+		select {
+		case stored := <-ack.Ok():
+			return receipt{stored, true}, nil
+		case err := <-ack.Err():
+			return receipt{nil, true}, err
+		case <-ctx.Done():
+			return receipt{}, ctx.Err()
+		}
+	})
+}
+
 func (o *Outbox) settle(stream string, q *queue, stored map[item]bool) {
 	var delivered []*group
 	o.mu.Lock()
-	kept := q.items[:0]
-	for _, it := range q.items {
+	for it := range stored {
 		g := it.group
-		if !stored[it] {
-			kept = append(kept, it)
-		} else if g.left[stream]--; g.left[stream] == 0 {
+		if g.left[stream]--; g.left[stream] == 0 {
 			q.heldGroups--
 			q.heldTransactions -= g.Size
 			if delete(g.left, stream); len(g.left) == 0 {
@@ -134,8 +179,7 @@ func (o *Outbox) settle(stream string, q *queue, stored map[item]bool) {
 			}
 		}
 	}
-	clear(q.items[len(kept):])
-	q.items = kept
+	q.remove(stored)
 	o.mu.Unlock()
 	for _, g := range delivered {
 		o.Delivered(g.GTID)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -46,6 +47,8 @@ type directory struct {
 
 	mu      sync.Mutex
 	streams []*stream
+	// silent has when each stream that is down last failed to give its settings.
+	silent map[string]time.Time
 }
 
 // known gives the stream if that takes no request, or nil.
@@ -96,11 +99,33 @@ func (d *directory) read(subject string) (*stream, error) {
 	}
 	// A stream that is down still takes its messages, later.
 	s := &stream{name: name, subjects: []string{subject}, read: time.Now()}
-	if handle, err := d.js.Stream(ctx, name); err == nil {
-		config := handle.CachedInfo().Config
-		s.subjects, s.maxMessage, s.noAck = config.Subjects, int(config.MaxMsgSize), config.NoAck
+	if d.isSilent(name) {
+		return s, nil
 	}
+	handle, err := d.js.Stream(ctx, name)
+	if err != nil {
+		d.noteSilent(name)
+		return s, nil
+	}
+	config := handle.CachedInfo().Config
+	s.subjects, s.maxMessage, s.noAck = config.Subjects, int(config.MaxMsgSize), config.NoAck
 	return s, nil
+}
+
+// isSilent spares each further subject of a stream that is down the same wait, in which
+// the messages of other streams would not be sorted.
+func (d *directory) isSilent(name string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	maps.DeleteFunc(d.silent, func(_ string, at time.Time) bool { return time.Since(at) > trustFor })
+	_, silent := d.silent[name]
+	return silent
+}
+
+func (d *directory) noteSilent(name string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.silent[name] = time.Now()
 }
 
 func (d *directory) keep(s *stream) {

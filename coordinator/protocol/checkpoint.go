@@ -12,6 +12,9 @@ const (
 	CheckpointEvery = 4096
 	checkpointBytes = 8 << 20
 	checkpointAge   = 5 * time.Second
+	// A checkpoint costs in proportion to the backlog. For each so many events in that,
+	// the bounds grow by as much again, so that checkpoints keep to a fixed share of the log.
+	backlogStep = 32 << 10
 )
 
 // unsaved is how much the log has grown since the last checkpoint.
@@ -21,6 +24,8 @@ type unsaved struct {
 	bytes    int
 	// work is false while the log holds only what checkpoints themselves cause.
 	work bool
+	// awaited says that a shard cannot go on without a new checkpoint.
+	awaited bool
 }
 
 func (u *unsaved) count(m *events.Message) {
@@ -31,9 +36,12 @@ func (u *unsaved) count(m *events.Message) {
 func (m *Machine) checkpointIfDue() {
 	u := m.unsaved
 	// A checkpoint that refers to open groups holds the log back, so another follows it.
-	stale := u.work || len(m.state.Checkpoint.Trail) > 0 && u.messages > 0 && len(m.flights) == 0
-	if u.messages >= m.config.CheckpointEvery || u.bytes >= checkpointBytes || stale && m.now.Sub(u.since) >= checkpointAge {
-		m.append(m.state.Snapshot())
+	last := m.state.Checkpoint
+	stale := u.work || last.Needs() <= last.Through && u.messages > 0 && len(m.flights) == 0
+	scale, age := 1+m.state.Backlog()/backlogStep, m.now.Sub(u.since)
+	grown := u.messages/uint64(scale) >= m.config.CheckpointEvery || u.bytes/scale >= checkpointBytes
+	if grown || stale && age >= time.Duration(scale)*checkpointAge || u.awaited && age >= checkpointAge {
+		m.out.Append = append(m.out.Append, m.state.Save()...)
 		m.unsaved = unsaved{since: m.now}
 	}
 }

@@ -167,7 +167,7 @@ func (m *Machine) noteRivals(e *entry) {
 		return
 	}
 	e.rivals = nil
-	for _, g := range m.state.Groups() {
+	for _, g := range m.state.Unapplied() {
 		if g.Spec.Lane == events.SoloLane && slices.ContainsFunc(e.Shards, func(shard string) bool { return g.Part(shard) != nil }) {
 			e.rivals = append(e.rivals, g.GTID())
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/projector"
 )
 
 // explain describes a shard's failure to a caller. The evidence of a replay or
@@ -50,11 +51,22 @@ func (m *Machine) failure(gtid events.Position, intent int) *events.Failed {
 
 // failed gives the outcomes of the intents in open groups that need an operator.
 func (m *Machine) failed() map[events.Digest]events.Outcome {
-	if !slices.ContainsFunc(m.state.Shards(), func(s events.ShardState) bool { return s.Failure != nil }) {
+	var groups []*projector.Group
+	failing := false
+	for _, shard := range m.state.Shards() {
+		if shard.Failure == nil {
+			continue
+		}
+		failing = true
+		if g := m.state.Group(shard.Failure.GTID); g != nil {
+			groups = append(groups, g)
+		}
+	}
+	if !failing {
 		return nil
 	}
 	outcomes := map[events.Digest]events.Outcome{}
-	for _, g := range m.state.Groups() {
+	for _, g := range append(groups, m.state.Unapplied()...) {
 		for member := range g.Members() {
 			if f := m.failure(g.GTID(), member.Intent); f != nil && member.Ends() {
 				outcomes[member.Transaction.Digest] = failedOutcome(member.Transaction.ID, f)

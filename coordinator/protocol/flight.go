@@ -39,6 +39,7 @@ func (m *Machine) opened(g *projector.Group) {
 	}
 	f.group, f.began, f.moved = g, m.now, m.now
 	m.flights[g.GTID()] = f
+	m.watched = append(m.watched, f)
 	m.unsaved.work = true
 }
 

@@ -93,6 +93,8 @@ type Machine struct {
 	queue   queue
 	sent    map[uint64]*flight // own groups on their way to the log, by Ref
 	flights map[events.Position]*flight
+	// watched has the flights that time may yet concern, in log order.
+	watched []*flight
 	lastRef uint64
 	// leading is the own group in the main lane that is still undecided.
 	leading *flight
@@ -197,7 +199,7 @@ func (m *Machine) changed(c projector.Change) {
 		}
 		// A shard that has met a hole can go on only from a later checkpoint.
 		if failed, ok := c.Record.Event.(*events.Failed); ok && failed.Loss == events.LossHistory {
-			m.unsaved.work = true
+			m.unsaved.awaited = true
 		}
 	case projector.Snapped:
 		if c.Record.Writer == m.config.Writer {
@@ -229,7 +231,8 @@ func (m *Machine) Tick(now time.Time) {
 		m.excusedAt = now
 	}
 	m.pulse.Tick(now)
-	for _, f := range m.flights {
+	m.watched = slices.DeleteFunc(m.watched, m.atRest)
+	for _, f := range m.watched {
 		m.noteWork(f)
 	}
 	m.sweep()
@@ -237,8 +240,8 @@ func (m *Machine) Tick(now time.Time) {
 	if !m.CaughtUp() {
 		return
 	}
-	for _, g := range m.state.Groups() {
-		m.resolve(m.flights[g.GTID()])
+	for _, f := range m.watched {
+		m.resolve(f)
 	}
 	m.offers.Prune(m.state)
 	m.slow.expire(now)

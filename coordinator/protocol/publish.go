@@ -38,6 +38,12 @@ func (m *Machine) deliver(f *flight) {
 	}
 }
 
+// atRest reports whether a flight has ended, or waits for nothing but its messages and its release.
+// Thousands may do so, and must cost a tick nothing.
+func (m *Machine) atRest(f *flight) bool {
+	return m.flights[f.group.GTID()] != f || f.handedOver && f.group.Applied()
+}
+
 // Delivered says that JetStream has all of a group's messages.
 func (m *Machine) Delivered(now time.Time, gtid events.Position) {
 	m.now = now

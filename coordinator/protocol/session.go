@@ -80,11 +80,15 @@ func (m *Machine) Snapshot(reader events.Key) {
 	}
 }
 
+// maxReaders keeps a Snapshot within one message.
+const maxReaders = 16 << 10
+
 // snap keeps one event in flight, so that readers that arrive together share the next.
 func (m *Machine) snap() {
 	if m.snapping = len(m.readers) > 0; m.snapping {
-		m.append(&events.Snapshot{Readers: m.readers})
-		m.readers = nil
+		n := min(len(m.readers), maxReaders)
+		m.append(&events.Snapshot{Readers: m.readers[:n:n]})
+		m.readers = m.readers[n:]
 	}
 }
 

@@ -2,16 +2,22 @@ package eventlog
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/lockstep/lockstep/events"
 )
 
-// Appender writes each topic's events in the order given. It keeps one message
-// in flight and gathers the next meanwhile, so batches grow with load.
+// Appender writes each topic's events in the order given, except that others pass a
+// series of pieces. It keeps one message in flight and gathers the next meanwhile,
+// so batches grow with load.
 //
 // Nobody learns from it that an event was stored: they read that in the log.
 type Appender struct {
@@ -20,10 +26,12 @@ type Appender struct {
 	log     *Log
 	logger  *slog.Logger
 	counter uint64
-	wake    chan struct{}
+	// slow says that the last message had to be sent again.
+	slow bool
+	wake chan struct{}
 
 	mu      sync.Mutex
-	queue   []events.Event
+	queue   queue
 	closing bool
 }
 
@@ -34,9 +42,14 @@ func (l *Log) NewAppender(logger *slog.Logger) *Appender {
 
 // Append queues events, without blocking.
 func (a *Appender) Append(batch ...events.Event) {
-	if len(batch) > 0 {
-		a.update(func() { a.queue = append(a.queue, batch...) })
+	if len(batch) == 0 {
+		return
 	}
+	a.update(func() {
+		for _, event := range batch {
+			a.queue.add(event)
+		}
+	})
 }
 
 // Close makes Run return once the queue is written.
@@ -54,45 +67,86 @@ func (a *Appender) update(change func()) {
 
 // Run writes until ctx ends, or until Close.
 func (a *Appender) Run(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-a.wake:
-		}
+	for ctx.Err() == nil {
 		a.mu.Lock()
-		batch, closing := a.queue, a.closing
-		a.queue = nil
+		batch, closing := a.queue.take(), a.closing
 		a.mu.Unlock()
-		events.ByTopic(batch)
-		for len(batch) > 0 && ctx.Err() == nil {
-			a.counter++
-			data, packed := events.EncodeMessage(a.log.ID, a.ID, a.counter, batch)
-			a.store(ctx, a.log.Name.Log(batch[0].Topic()), data)
-			batch = batch[packed:]
-		}
-		if closing {
+		switch {
+		case len(batch) > 0:
+			a.write(ctx, batch)
+		case closing:
 			return
+		default:
+			select {
+			case <-ctx.Done():
+			case <-a.wake:
+			}
 		}
 	}
 }
 
-// store sends the same bytes until they are acknowledged. Readers drop the
-// copies that this may leave.
+func (a *Appender) write(ctx context.Context, batch []events.Event) {
+	events.ByTopic(batch)
+	for len(batch) > 0 && ctx.Err() == nil {
+		a.counter++
+		data, packed := events.EncodeMessage(a.log.ID, a.ID, a.counter, batch)
+		// Writers keep their events within bounds. If one fails to, its other events must still get through.
+		if len(data) > maxMessageBytes {
+			a.logger.Error("dropping an event that is too large for the log; please report this bug",
+				"event", fmt.Sprintf("%T", batch[0]), "bytes", len(data))
+		} else {
+			a.store(ctx, a.log.Name.Log(batch[0].Topic()), data)
+		}
+		batch = batch[packed:]
+	}
+}
+
+// maxMessageBytes leaves room for a header within the least max_payload that Lockstep accepts.
+const maxMessageBytes = 1<<20 - 128
+
+// errCodeInProcess is JetStream's answer to a copy of a message that it is still storing.
+const errCodeInProcess jetstream.ErrorCode = 10158
+
+// store sends the same bytes until they are acknowledged. Readers drop the copies that this
+// may leave. But each would cost a sync, and make a slow disk ever slower. So while answers
+// are late, messages have an id by which the server drops copies.
 func (a *Appender) store(ctx context.Context, subject string, data []byte) {
-	for failures, began := 0, time.Now(); ; failures++ {
-		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
-		ack, err := a.log.js.Publish(attempt, subject, data)
-		cancel()
+	counter, wasSlow, began := a.counter, a.slow, time.Now()
+	for failures := 0; ; failures++ {
+		ack, err := Ask(ctx, a.log.js.Conn(), func(ctx context.Context, repeated bool) (*jetstream.PubAck, error) {
+			if repeated {
+				a.log.stranded(began)
+			}
+			m := &nats.Msg{Subject: subject, Data: data}
+			if repeated || wasSlow || failures > 0 {
+				m.Header = nats.Header{jetstream.MsgIDHeader: {fmt.Sprintf("%x.%x", a.ID, counter)}}
+			}
+			return Publish(ctx, a.log.js, m)
+		})
 		if err == nil {
 			a.log.written.slot(ack.Sequence).Store(ack.Sequence)
+			a.slow = time.Since(began) > repeatAfter
 			return
 		}
 		if !pause(ctx) {
 			return
 		}
-		if a.log.stranded(began); failures == 1 {
+		a.log.stranded(began)
+		if failures == 1 {
 			a.logger.Warn("cannot append to the log; still trying", "subject", subject, "error", err)
 		}
 	}
+}
+
+// Publish sends one copy of a message for Ask. If the server says that it is still storing an
+// earlier copy, that is no answer yet.
+func Publish(ctx context.Context, js jetstream.JetStream, m *nats.Msg) (*jetstream.PubAck, error) {
+	ack, err := js.PublishMsg(ctx, m)
+	api, refused := errors.AsType[*jetstream.APIError](err)
+	// Older servers say so with an acknowledgement that has no sequence.
+	if refused && api.ErrorCode == errCodeInProcess || err == nil && ack.Sequence == 0 {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	return ack, err
 }

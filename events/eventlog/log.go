@@ -18,12 +18,7 @@ import (
 	"github.com/lockstep/lockstep/events"
 )
 
-const (
-	idKey = "lockstep_log_id"
-	// requestTimeout is short, as a request to a lost leader is never answered.
-	requestTimeout = time.Second
-	retryPause     = 50 * time.Millisecond
-)
+const idKey = "lockstep_log_id"
 
 // ErrNoLog means that the stream does not exist.
 var ErrNoLog = errors.New("the log stream does not exist")
@@ -46,6 +41,8 @@ type Log struct {
 	mover   *mover
 	written *written
 	manner  manner
+	// lean says that origins may leave out the groups that every shard has applied.
+	lean bool
 }
 
 // Options shape the stream.
@@ -99,9 +96,7 @@ func Open(ctx context.Context, nc *nats.Conn, name events.Name) (*Log, error) {
 // lookUp gives a handle of its own each time, as a handle's Info is not safe
 // for concurrent use.
 func (l *Log) lookUp(ctx context.Context) (jetstream.Stream, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	stream, err := l.js.Stream(ctx, l.Name.LogStream())
+	stream, err := ask(ctx, l, func(ctx context.Context) (jetstream.Stream, error) { return l.js.Stream(ctx, l.Name.LogStream()) })
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		err = ErrNoLog
 	}
@@ -166,9 +161,7 @@ func (l *Log) get(ctx context.Context, seq uint64, opts ...jetstream.GetMsgOpt) 
 
 // load gives a message as it is, damaged or not.
 func (l *Log) load(ctx context.Context, seq uint64, opts ...jetstream.GetMsgOpt) (*events.Message, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	raw, err := l.stream.GetMsg(ctx, seq, opts...)
+	raw, err := ask(ctx, l, func(ctx context.Context) (*jetstream.RawStreamMsg, error) { return l.stream.GetMsg(ctx, seq, opts...) })
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return nil, holeAt(seq)
 	}
@@ -187,12 +180,12 @@ func (l *Log) decode(seq uint64, subject string, at time.Time, data []byte) *eve
 	return m
 }
 
-// pause waits before a retry, and reports whether to go on.
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(retryPause):
-		return true
+// fetch is load, but outlasts lost connections and servers.
+func (l *Log) fetch(ctx context.Context, seq uint64) (*events.Message, error) {
+	for {
+		m, err := l.load(ctx, seq)
+		if err == nil || errors.Is(err, events.ErrHole) || !pause(ctx) {
+			return m, err
+		}
 	}
 }

@@ -4,53 +4,83 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/lockstep/lockstep/events"
 )
 
+// Lean gives the same log, whose origins may lack the groups that every shard has applied.
+// A recovery needs none of those, however many wait for their messages to be published.
+func (l *Log) Lean() *Log {
+	other := *l
+	other.lean = true
+	return &other
+}
+
 // OriginAt loads the checkpoint at a position. Zero is the start of the log.
 func (l *Log) OriginAt(ctx context.Context, at events.Position) (*events.Origin, error) {
 	if at == 0 {
 		return &events.Origin{}, nil
 	}
+	checkpoint, err := l.CheckpointAt(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	trail := checkpoint.Trail
+	if l.lean {
+		trail = checkpoint.Unapplied
+	}
+	records, err := l.records(ctx, trail)
+	if err != nil {
+		return nil, err
+	}
+	records = slices.DeleteFunc(records, func(r events.Record) bool { return r.Event == nil })
+	return &events.Origin{At: at, Checkpoint: checkpoint.Checkpoint, Records: records, Incomplete: len(records) < len(trail)}, nil
+}
+
+// CheckpointAt reads a checkpoint, without the events that it refers to.
+func (l *Log) CheckpointAt(ctx context.Context, at events.Position) (*events.WholeCheckpoint, error) {
 	record, err := l.Record(ctx, at)
 	if err != nil {
 		return nil, err
 	}
-	checkpoint, ok := record.Event.(*events.Checkpoint)
-	if !ok {
+	if checkpoint, ok := record.Event.(*events.Checkpoint); ok {
+		return &events.WholeCheckpoint{Checkpoint: *checkpoint, Unapplied: checkpoint.Trail}, nil
+	}
+	last, ok := record.Event.(*events.CheckpointPiece)
+	if !ok || !last.Last {
 		return nil, fmt.Errorf("%w: event %s is not a checkpoint", events.ErrReplaced, at)
 	}
-	origin := &events.Origin{At: at, Checkpoint: *checkpoint}
-	for _, position := range checkpoint.Trail {
-		record, err := l.Record(ctx, position)
-		if errors.Is(err, errSkipped) {
-			origin.Incomplete = true
-			continue
+	pieces, err := l.piecesBefore(ctx, record, last)
+	if err != nil {
+		return nil, err
+	}
+	return events.JoinCheckpoint(append(pieces, last.Data))
+}
+
+var errPartial = errors.New("lacks a piece")
+
+// piecesBefore finds the other pieces of a checkpoint, among those of other writers and their own copies.
+func (l *Log) piecesBefore(ctx context.Context, end events.Record, last *events.CheckpointPiece) (pieces []string, _ error) {
+	for seq, size := last.Through+1, 0; size < last.Offset; {
+		m, err := l.Next(ctx, seq, events.TopicPieces)
+		if errors.Is(err, events.ErrHole) || err == nil && m.Seq > end.Position.Seq() {
+			return nil, fmt.Errorf("%w: checkpoint %s %w", events.ErrHole, end.Position, errPartial)
 		}
 		if err != nil {
 			return nil, err
 		}
-		origin.Records = append(origin.Records, record)
+		for _, event := range m.Events {
+			piece, ok := event.(*events.CheckpointPiece)
+			if ok && m.Writer == end.Writer && piece.Through == last.Through && piece.Offset == size {
+				pieces, size = append(pieces, piece.Data), size+len(piece.Data)
+			}
+		}
+		seq = m.Seq + 1
 	}
-	return origin, nil
-}
-
-// Record reads one event. One in a message that was skipped gives events.ErrHole.
-func (l *Log) Record(ctx context.Context, at events.Position) (events.Record, error) {
-	m, err := l.Get(ctx, at.Seq())
-	if err != nil {
-		return events.Record{}, err
-	}
-	if m.Damage != nil {
-		return events.Record{}, skippedAt(m.Seq)
-	}
-	if at.Index() >= len(m.Events) {
-		return events.Record{}, fmt.Errorf("%w: it has no event %s", events.ErrReplaced, at)
-	}
-	return m.Record(at.Index()), nil
+	return pieces, nil
 }
 
 // Latest loads the place from which a reader catches up soonest.
@@ -59,14 +89,18 @@ func (l *Log) Latest(ctx context.Context) (*events.Origin, error) {
 	if err != nil {
 		return nil, err
 	}
-	raw, err := l.stream.GetLastMsgForSubject(ctx, l.Name.Log(events.TopicCheckpoint))
+	raw, err := ask(ctx, l, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+		return l.stream.GetLastMsgForSubject(ctx, l.Name.Log(events.TopicCheckpoint))
+	})
 	if err == nil {
 		m, err := l.admit(ctx, l.decode(raw.Sequence, raw.Subject, raw.Time, raw.Data))
 		if err != nil && !errors.Is(err, errSkipped) {
 			return nil, err
 		}
-		if err == nil && usable(m, extent) {
-			return l.OriginAt(ctx, events.At(m.Seq, 0))
+		if err == nil {
+			if origin, err := l.originIn(ctx, m, extent); origin != nil || err != nil {
+				return origin, err
+			}
 		}
 	} else if !errors.Is(err, jetstream.ErrMsgNotFound) {
 		return nil, fmt.Errorf("read the latest checkpoint: %w", err)
@@ -97,8 +131,8 @@ func (l *Log) Earliest(ctx context.Context) (*events.Origin, error) {
 		if err != nil {
 			return nil, err
 		}
-		if usable(m, extent) {
-			return l.OriginAt(ctx, events.At(m.Seq, 0))
+		if origin, err := l.originIn(ctx, m, extent); origin != nil || err != nil {
+			return origin, err
 		}
 		seq = m.Seq + 1
 	}
@@ -124,20 +158,25 @@ func (l *Log) After(ctx context.Context, floor events.Position) (*events.Origin,
 			return nil, err
 		}
 		seq = m.Seq + 1
-		if !usable(m, extent) {
-			continue
-		}
-		origin, err := l.OriginAt(ctx, events.At(m.Seq, 0))
-		if err != nil || !origin.Incomplete && origin.Through >= floor.Seq() {
+		origin, err := l.originIn(ctx, m, extent)
+		if err != nil || origin != nil && !origin.Incomplete && origin.Through >= floor.Seq() {
 			return origin, err
 		}
 	}
 }
 
-func usable(m *events.Message, extent Extent) bool {
+// originIn gives nil if a message has no checkpoint from which the log can still be read.
+func (l *Log) originIn(ctx context.Context, m *events.Message, extent Extent) (*events.Origin, error) {
 	if len(m.Events) == 0 {
-		return false
+		return nil, nil
 	}
-	checkpoint, ok := m.Events[0].(*events.Checkpoint)
-	return ok && checkpoint.Needs() >= extent.First
+	checkpoint := events.CheckpointOf(m.Events[0])
+	if checkpoint == nil || checkpoint.Needs() < extent.First {
+		return nil, nil
+	}
+	origin, err := l.OriginAt(ctx, events.At(m.Seq, 0))
+	if errors.Is(err, errPartial) {
+		return nil, nil
+	}
+	return origin, err
 }

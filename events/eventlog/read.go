@@ -51,6 +51,8 @@ type reader struct {
 	log    *Log
 	next   uint64
 	doubts int
+	// barren counts the consumers in a row that were given up before they sent anything.
+	barren int
 	// answered is when the stream last said how long it is, or sent a message.
 	answered time.Time
 	consumer string
@@ -76,16 +78,19 @@ func (r *reader) read(ctx context.Context) (*events.Message, error) {
 			if !behind {
 				continue
 			}
-			// It may have been stored just now.
-			msg, meta = r.receive(quiet)
+			// It may have been stored just now. And if new consumers do not help, the server is only slow.
+			msg, meta = r.receive(min(quiet<<r.barren, maxSilence))
 		}
 		if msg != nil && meta.Sequence.Stream == r.next {
-			r.next, r.answered = r.next+1, time.Now()
+			r.next, r.answered, r.barren = r.next+1, time.Now(), 0
 			return r.log.decode(meta.Sequence.Stream, msg.Subject(), meta.Timestamp, msg.Data()), nil
 		}
 		r.detach()
 		if msg != nil && meta.Sequence.Stream > r.next {
 			return r.fetch(ctx)
+		}
+		if msg == nil && quiet<<r.barren < maxSilence {
+			r.barren++
 		}
 		// A consumer on a replica that lags may start too early. The next message need not exist yet.
 		pause(ctx)
@@ -112,15 +117,11 @@ func (r *reader) receive(wait time.Duration) (jetstream.Msg, *jetstream.MsgMetad
 // fetch asks the leader for a message that a consumer skipped. Only the leader
 // can tell a lost delivery from a hole.
 func (r *reader) fetch(ctx context.Context) (*events.Message, error) {
-	for {
-		m, err := r.log.load(ctx, r.next)
-		if err == nil {
-			r.next++
-		}
-		if err == nil || errors.Is(err, events.ErrHole) || !pause(ctx) {
-			return m, err
-		}
+	m, err := r.log.fetch(ctx, r.next)
+	if err == nil {
+		r.next++
 	}
+	return m, err
 }
 
 // check reports whether the log has messages that the reader lacks. It fails
@@ -150,26 +151,22 @@ func (r *reader) attach(ctx context.Context) error {
 	if _, err := r.check(ctx); err != nil {
 		return err
 	}
-	attempt, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	consumer, err := r.log.stream.CreateConsumer(attempt, jetstream.ConsumerConfig{
+	config := jetstream.ConsumerConfig{
 		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
 		OptStartSeq:       r.next,
 		AckPolicy:         jetstream.AckNonePolicy,
 		MemoryStorage:     true,
 		Replicas:          1,
-		InactiveThreshold: 30 * time.Second,
-	})
+		InactiveThreshold: 2 * maxSilence,
+	}
+	consumer, err := ask(ctx, r.log, func(ctx context.Context) (jetstream.Consumer, error) { return r.log.stream.CreateConsumer(ctx, config) })
 	if err == nil {
 		r.consumer = consumer.CachedInfo().Name
 		r.messages, err = consumer.Messages(jetstream.PullMaxBytes(window))
 	}
 	if err != nil {
 		r.messages = nil
-		select {
-		case <-ctx.Done():
-		case <-time.After(quiet):
-		}
+		sleep(ctx, quiet)
 		return nil
 	}
 	r.unwatch = context.AfterFunc(ctx, r.messages.Stop)
@@ -185,7 +182,7 @@ func (r *reader) detach() {
 	r.messages = nil
 	// If this fails, the server drops the consumer once it has been idle.
 	go func(name string) {
-		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
+		ctx, cancel := context.WithTimeout(context.Background(), repeatAfter)
 		defer cancel()
 		_ = r.log.stream.DeleteConsumer(ctx, name)
 	}(r.consumer)

@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // UnsafeError says that a stream is set up in a way that could lose messages.
@@ -26,9 +27,9 @@ const Foreign = "was not made by Lockstep; choose another `name`, or delete the 
 // that the one of that name is such. It raises its replicas and size to those wanted.
 func EnsureStream(ctx context.Context, js jetstream.JetStream, want jetstream.StreamConfig) (jetstream.Stream, error) {
 	want.Storage, want.Discard = jetstream.FileStorage, jetstream.DiscardNew
-	stream, err := js.Stream(ctx, want.Name)
+	stream, err := Ask(ctx, js.Conn(), func(ctx context.Context, _ bool) (jetstream.Stream, error) { return js.Stream(ctx, want.Name) })
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = js.CreateStream(ctx, want)
+		stream, err = Ask(ctx, js.Conn(), func(ctx context.Context, _ bool) (jetstream.Stream, error) { return js.CreateStream(ctx, want) })
 	}
 	if err != nil {
 		return nil, fmt.Errorf("stream %s: %w", want.Name, err)
@@ -49,7 +50,7 @@ func EnsureStream(ctx context.Context, js jetstream.JetStream, want jetstream.St
 	if update.Replicas == info.Config.Replicas && update.MaxBytes == info.Config.MaxBytes {
 		return stream, nil
 	}
-	return js.UpdateStream(ctx, update)
+	return Ask(ctx, js.Conn(), func(ctx context.Context, _ bool) (jetstream.Stream, error) { return js.UpdateStream(ctx, update) })
 }
 
 func checkSafe(c *jetstream.StreamConfig, retention jetstream.RetentionPolicy) error {
@@ -74,12 +75,11 @@ func checkSafe(c *jetstream.StreamConfig, retention jetstream.RetentionPolicy) e
 }
 
 // Persist repeats try for as long as JetStream is merely away, as during an election.
+// A try has no time limit, so its requests should go through Ask.
 func Persist(ctx context.Context, logger *slog.Logger, try func(context.Context) error) error {
-	warnAt := time.Now().Add(2 * requestTimeout)
+	warnAt := time.Now().Add(timing.Silence)
 	for {
-		attempt, cancel := context.WithTimeout(ctx, 3*requestTimeout)
-		err := try(attempt)
-		cancel()
+		err := try(ctx)
 		if err == nil || lasting(err) {
 			return err
 		}

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/lockstep/lockstep/events"
@@ -97,7 +98,7 @@ func (m *Machine) recovered(job Job, result Result) {
 	m.marks.found = result.Standing
 	m.shardsChanged = true
 	m.siftCopies()
-	for _, g := range m.state.Groups() {
+	for _, g := range m.state.Unapplied() {
 		if part := g.Part(m.config.Shard); part != nil && g.Committed() && !part.Applied {
 			m.reportApplied(g.GTID())
 			m.hints = append(m.hints, g.GTID())
@@ -111,19 +112,28 @@ func (m *Machine) recovered(job Job, result Result) {
 // more runs before the next recovery.
 func (m *Machine) lose(err error) {
 	failure, broken := errors.AsType[*Failure](err)
-	m.trouble, m.broken = err.Error(), broken
+	m.trouble, m.broken = clip(err.Error()), broken
 	wait := min(firstBackoff<<min(m.failures, 8), maxBackoff)
 	if m.failures++; errors.Is(err, errUndo) {
 		wait = 0
 	} else if broken {
 		wait = brokenBackoff
 		m.append(&events.Failed{
-			Shard: m.config.Shard, Epoch: m.epoch, GTID: failure.GTID, Code: failure.Code, Evidence: failure.Evidence,
+			Shard: m.config.Shard, Epoch: m.epoch, GTID: failure.GTID, Code: failure.Code, Evidence: clip(failure.Evidence),
 			Loss: failure.Loss, IDs: failure.IDs, Transactions: failure.Transactions, Floor: failure.Floor,
 		})
 	}
 	m.retryAt = m.now.Add(wait)
 	m.drop()
+}
+
+// clip keeps a text that may quote rows of any size within a Beat or a Failed event.
+func clip(text string) string {
+	const limit = 16 << 10
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
 
 func (m *Machine) drop() {

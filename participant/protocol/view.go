@@ -23,7 +23,7 @@ type view struct {
 
 func (m *Machine) snapped(r events.Record) {
 	v := &view{position: r.Position, readers: r.Event.(*events.Snapshot).Readers}
-	for _, g := range m.state.Groups() {
+	for _, g := range m.state.Unapplied() {
 		if g.Spec.OnePhase {
 			v.blockers = append(v.blockers, g.GTID())
 		}

@@ -97,7 +97,8 @@ func (e *Executor) execute(ctx context.Context, r *run) (*Transaction, *events.V
 	if err == nil {
 		err = r.recordSettings(ctx, vote, nil)
 	}
-	if err == nil && r.size > events.MaxEventBytes/2 && events.EncodedSize(vote) > events.MaxEventBytes-1<<10 {
+	// Failures take room too, which the size of the results does not count.
+	if err == nil && r.size+len(vote.Reports)*2*maxMessage > events.MaxEventBytes/2 && events.EncodedSize(vote) > events.MaxEventBytes-1<<10 {
 		err = errOversize
 	}
 	if err != nil {

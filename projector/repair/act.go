@@ -46,6 +46,9 @@ func (c *Cursor) Await(ctx context.Context, done func() (bool, error)) error {
 
 // Append logs an event, reads it back, and gives its position. It is refused if the event does not count.
 func (c *Cursor) Append(ctx context.Context, event events.Event) (at events.Position, _ error) {
+	if size := events.EncodedSize(event); size > events.MaxEventBytes {
+		return 0, refuse("that takes %d bytes, and the log takes %d at once; do it in parts", size, events.MaxEventBytes)
+	}
 	appender := c.log.NewAppender(slog.New(slog.DiscardHandler))
 	appender.Append(event)
 	appender.Close()

@@ -63,7 +63,11 @@ func FindDamage(ctx context.Context, log *eventlog.Log) (*Damage, error) {
 				unwitnessed = append(unwitnessed, found)
 			}
 		}
-		if w := witnessOf(m, unwitnessed); len(w.covers) > 0 {
+		w, err := witnessOf(ctx, log, m, unwitnessed)
+		if err != nil {
+			return nil, err
+		}
+		if len(w.covers) > 0 {
 			witnesses, unwitnessed = append(witnesses, w), unwitnessed[len(w.covers):]
 		}
 	}
@@ -87,19 +91,23 @@ type witness struct {
 	covers []*Damaged
 }
 
-func witnessOf(m *events.Message, damaged []*Damaged) (w witness) {
-	if len(m.Events) == 0 {
-		return w
+func witnessOf(ctx context.Context, log *eventlog.Log, m *events.Message, damaged []*Damaged) (w witness, _ error) {
+	if len(damaged) == 0 || len(m.Events) == 0 || events.CheckpointOf(m.Events[0]) == nil {
+		return w, nil
 	}
-	checkpoint, ok := m.Events[0].(*events.Checkpoint)
-	if !ok {
-		return w
+	at := events.At(m.Seq, 0)
+	whole, err := log.CheckpointAt(ctx, at)
+	if errors.Is(err, events.ErrHole) {
+		return w, nil // one of its own pieces is damaged or gone
+	}
+	if err != nil {
+		return w, err
 	}
 	covered := 0
-	for covered < len(damaged) && damaged[covered].Message <= checkpoint.Through {
+	for covered < len(damaged) && damaged[covered].Message <= whole.Through {
 		covered++
 	}
-	return witness{checkpoint, events.At(m.Seq, 0), damaged[:covered]}
+	return witness{&whole.Checkpoint, at, damaged[:covered]}, nil
 }
 
 // examine sets Resume for the messages whose events had counted.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector"
 	"github.com/lockstep/lockstep/projector/readable"
 )
@@ -117,7 +118,9 @@ type Log struct {
 
 // Report describes the cluster. It lists the transactions that are failed, or open for at least minAge.
 func (w *Watch) Report(ctx context.Context, minAge time.Duration, values readable.Values) *Report {
-	extent, err := w.feed.Log.Extent(ctx)
+	asking, cancel := context.WithTimeout(ctx, timing.Silence)
+	defer cancel()
+	extent, err := w.feed.Log.Extent(asking)
 	// A request without an id is refused at once, and at no cost to the shards.
 	answered := w.request(ctx, w.feed.Log.Name.Status(), nil) != nil
 	s := w.see(values)
@@ -224,7 +227,7 @@ func (s sight) shard(state events.ShardState) Shard {
 	if f := state.Failure; f != nil {
 		shard.Failure = &Failure{f.Code, f.GTID, f.Loss, s.values.Text(f.Evidence)}
 	}
-	for _, g := range s.state.Groups() {
+	for _, g := range s.state.Unapplied() {
 		if part := g.Part(state.Name); part != nil && g.Committed() && !part.Applied {
 			shard.Behind, shard.Lag = shard.Behind+1, max(shard.Lag, s.since(g.Began))
 		}
