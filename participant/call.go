@@ -224,7 +224,7 @@ func (s *session) commit(call *events.Call) (failure *events.Condition) {
 	if wrote || call.Isolation != events.ReadUncommitted && !call.Snapshot {
 		ticket, err := s.await(s.ctx, func() protocol.Ticket { return s.machine.AskAfter(kind, s.lockedAt, call.After) })
 		if err != nil {
-			s.rollBack(s.txn)
+			s.check(s.txn.Discard()) // the caller has gone, and a rollback would wait for a global read lock
 			return s.retry(err)
 		}
 		if wrote {

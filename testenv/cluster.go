@@ -53,6 +53,8 @@ type Shard struct {
 // Options describe a cluster.
 type Options struct {
 	Shards []Shard
+	// ServerFlags go to the servers that the cluster starts, which else have stock limits.
+	ServerFlags []string
 	// Configure may change the config before it is written.
 	Configure func(*Config)
 	// HTTP gives the config an http.listen on a free port.
@@ -125,7 +127,7 @@ func (c *Cluster) startShards(ctx context.Context, opts Options) error {
 		s.Shard, s.Schema = spec, cmp.Or(spec.Schema, "shard_"+strings.ToLower(rand.Text()[:12]))
 		c.cleanups = append(c.cleanups, func() error { return s.close(spec.Server == nil) })
 		starting.Go(func() error {
-			if err := s.start(ctx, opts.Progress); err != nil {
+			if err := s.start(ctx, mysqld.Options{Flags: opts.ServerFlags, Progress: opts.Progress}); err != nil {
 				return fmt.Errorf("shard %s: %w", s.Name, err)
 			}
 			return nil
@@ -134,9 +136,9 @@ func (c *Cluster) startShards(ctx context.Context, opts Options) error {
 	return starting.Wait()
 }
 
-func (s *shard) start(ctx context.Context, progress io.Writer) (err error) {
+func (s *shard) start(ctx context.Context, server mysqld.Options) (err error) {
 	if s.Server == nil {
-		if s.Server, err = mysqld.Start(ctx, mysqld.Options{Progress: progress}); err != nil {
+		if s.Server, err = mysqld.Start(ctx, server); err != nil {
 			return err
 		}
 	}

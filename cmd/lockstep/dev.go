@@ -15,6 +15,7 @@ import (
 
 	"github.com/lockstep/lockstep/internal/config"
 	"github.com/lockstep/lockstep/testenv"
+	"github.com/lockstep/lockstep/testenv/mysqld"
 )
 
 // commandGrace is how long COMMAND has between SIGTERM and SIGKILL.
@@ -122,7 +123,7 @@ func withDevCluster(
 			return err
 		}
 	}
-	opts.HTTP, opts.Gateway = true, true
+	opts.HTTP, opts.Gateway, opts.ServerFlags = true, true, mysqld.Permissive()
 	cluster, err := testenv.Start(ctx, opts)
 	if err != nil {
 		return err

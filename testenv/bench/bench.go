@@ -93,7 +93,7 @@ func startMissing(ctx context.Context, servers []*mysqld.Server, progress io.Wri
 	for i := range servers {
 		if servers[i] == nil {
 			starting.Go(func() (err error) {
-				servers[i], err = mysqld.Start(ctx, mysqld.Options{Progress: progress})
+				servers[i], err = mysqld.Start(ctx, mysqld.Options{Flags: mysqld.Tuned(), Progress: progress})
 				return err
 			})
 		}

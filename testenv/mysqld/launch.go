@@ -126,22 +126,17 @@ func byFlavor[T any](s *Server, mySQL, mariaDB T) T {
 	return mySQL
 }
 
+// commonFlags, like those of each flavor, raise no limit: a test must meet the ones that users do.
 var commonFlags = []string{
 	"--skip-name-resolve",
 	"--character-set-server=utf8mb4",
-	"--max-connections=1200",
-	"--max-connect-errors=4294967295",
-	"--max-allowed-packet=64M",
 	"--log-bin=binlog",
 	"--relay-log=relay",
 	"--binlog-row-image=FULL",
 	"--binlog-row-metadata=FULL",
 	"--loose-binlog-format=ROW",
-	"--loose-log-bin-trust-function-creators=1",
-	"--local-infile=1",
 	"--sync-binlog=1",
 	"--innodb-flush-log-at-trx-commit=1",
-	"--innodb-buffer-pool-size=256M",
 	"--innodb-buffer-pool-load-at-startup=OFF",
 }
 
@@ -149,11 +144,9 @@ var mySQLFlags = []string{
 	"--gtid-mode=ON",
 	"--enforce-gtid-consistency=ON",
 	"--loose-mysqlx=OFF",
-	"--loose-innodb-redo-log-capacity=256M",
 }
 
 var mariaDBFlags = []string{
 	"--log-slave-updates",
 	"--performance-schema=ON",
-	"--innodb-log-file-size=256M",
 }

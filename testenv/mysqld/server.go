@@ -1,6 +1,7 @@
 // Package mysqld runs real MySQL and MariaDB servers on loopback, for tests,
-// demos and benchmarks. Each has row binlogs and GTIDs and syncs every commit,
-// and none outlives the process that started it.
+// demos and benchmarks. Each has row binlogs and GTIDs and syncs every commit.
+// Its limits are the stock ones, unless Options.Flags raise them. None
+// outlives the process that started it.
 //
 // The server program is the first of: Options.Binary, LOCKSTEP_MYSQLD, the
 // version that LOCKSTEP_MYSQL_VERSION names (see Install), mysqld or mariadbd

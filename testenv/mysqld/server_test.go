@@ -52,11 +52,16 @@ func TestSettingsAreDurable(t *testing.T) {
 	for name, want := range map[string]string{
 		"binlog_format": "ROW", "binlog_row_image": "FULL", "binlog_row_metadata": "FULL", "log_bin": "1",
 		"sync_binlog": "1", "innodb_flush_log_at_trx_commit": "1", "bind_address": "127.0.0.1",
-		"character_set_server": "utf8mb4", "character_set_database": "utf8mb4", "max_connections": "1200",
-		"local_infile": "1", "log_bin_trust_function_creators": "1",
+		"character_set_server": "utf8mb4", "character_set_database": "utf8mb4",
 	} {
 		assert.Equal(t, want, value(t, db, "SELECT @@"+name), name)
 	}
+}
+
+func TestLimitsAreStockUnlessRaised(t *testing.T) {
+	const query = "SELECT CONCAT_WS(' ', @@max_connections, @@max_connect_errors, @@innodb_buffer_pool_size >> 20, @@log_bin_trust_function_creators + 0)"
+	assert.Equal(t, "151 100 128 0", value(t, start(t, mysqld.Options{}).Admin(), query))
+	assert.Equal(t, "1200 4294967295 256 1", value(t, start(t, mysqld.Options{Flags: mysqld.Tuned()}).Admin(), query))
 }
 
 func TestAccountIsOrdinary(t *testing.T) {

@@ -14,14 +14,15 @@ var (
 	schemaCount  atomic.Int64
 
 	startShared = sync.OnceValue(func() error {
-		s, err := Start(context.Background(), Options{})
+		s, err := Start(context.Background(), Options{Flags: sharedFlags()})
 		sharedServer.Store(s)
 		return err
 	})
 )
 
 // Shared returns the test binary's one server, starting it on first use. Give
-// each test a Schema of its own, and Start another server for faults.
+// each test a Schema of its own, and Start another server for faults or for
+// stock limits: this one is Permissive, and allows 1,200 connections.
 func Shared(t testing.TB) *Server {
 	t.Helper()
 	if err := startShared(); err != nil {

@@ -146,7 +146,7 @@ func (s stock) fill(dsn string) (leave func()) {
 
 func TestBudget(t *testing.T) {
 	t.Parallel()
-	server, err := mysqld.Start(t.Context(), mysqld.Options{Flags: []string{"--max-connections=151"}})
+	server, err := mysqld.Start(t.Context(), mysqld.Options{})
 	require.NoError(t, err)
 	t.Cleanup(func() { server.Close() })
 	for name, test := range map[string]func(*testing.T, *mysqld.Server){

@@ -14,7 +14,7 @@ import (
 
 func TestDoctorOnlyAdvisesOnWhatTheFirstReleaseDidNotNeed(t *testing.T) {
 	t.Parallel()
-	server, err := mysqld.Start(t.Context(), mysqld.Options{Flags: []string{"--log-bin-trust-function-creators=0"}})
+	server, err := mysqld.Start(t.Context(), mysqld.Options{})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, server.Close()) })
 	own := testenv.Shard{Name: "a", Script: script, Server: server, Schema: "bank"}

@@ -66,7 +66,7 @@ func TestAReaderIsNotThePrimary(t *testing.T) {
 
 func TestCapitalsOnAServerThatIgnoresThem(t *testing.T) {
 	t.Parallel()
-	server := startServer(t, mysqld.Options{Flags: []string{mysqld.LowerCaseNames}})
+	server := startServer(t, mysqld.Options{Flags: append(mysqld.Permissive(), mysqld.LowerCaseNames)})
 	r := newRig(t, testenv.Options{Gateway: true, Shards: []testenv.Shard{
 		{Name: "a", Script: script, SoleWriter: true, Server: server, Schema: "MyBank"}, shared(t, "b", false),
 	}})

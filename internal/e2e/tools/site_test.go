@@ -54,7 +54,7 @@ func onNamedDatabases(t *testing.T, names [2]string, trial func(*testing.T, data
 }
 
 func startServer(t *testing.T) *mysqld.Server {
-	server, err := mysqld.Start(t.Context(), mysqld.Options{})
+	server, err := mysqld.Start(t.Context(), mysqld.Options{Flags: mysqld.Permissive()})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, server.Close()) })
 	return server

@@ -65,12 +65,12 @@ func (c *Cluster) startMySQL(ctx context.Context, progress io.Writer) error {
 		return err
 	}
 	for _, keyspace := range c.keyspaces {
-		server, err := mysqld.Start(ctx, mysqld.Options{Progress: progress, Flags: []string{
-			"--socket=" + c.socket(keyspace),
+		server, err := mysqld.Start(ctx, mysqld.Options{Progress: progress, Flags: append(mysqld.Tuned(),
+			"--socket="+c.socket(keyspace),
 			"--plugin-load-add=semisync_source.so",
 			"--plugin-load-add=semisync_replica.so",
 			"--loose-rpl-semi-sync-source-wait-no-replica=OFF",
-		}})
+		)})
 		if err != nil {
 			return err
 		}
