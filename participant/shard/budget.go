@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"strings"
@@ -21,6 +22,8 @@ import (
 // budget is what a shard may use of its server.
 type budget struct {
 	connections int
+	// pins is how many more connections clients may keep for themselves.
+	pins int
 	// roomy says that the server has enough connections for each of its shards to keep a few idle.
 	roomy bool
 	// statements is how many the shard may grow to have prepared, and keptStatements how many it may keep.
@@ -34,6 +37,11 @@ func (r resource) even() int { return r.limit / r.owners }
 
 // within is what there is for an owner that has some already.
 func (r resource) within(own int) int { return min(r.even(), own+max(r.limit-r.used, 0)/r.owners) }
+
+// spare is how much more an owner may take, beyond what it has and the least that it needs, before only an eighth is free.
+func (r resource) spare(own int) int {
+	return r.limit - r.limit/8 - r.used + own - config.MinConnections
+}
 
 // roll counts the owners that hold a lock of one series.
 type roll struct {
@@ -91,19 +99,21 @@ func (s *Server) survey() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	own := s.open + watchers
-	b := budget{
-		connections:    min(server.within(own), account.within(own)) * 3 / 4,
-		roomy:          min(server.even(), account.even())*3/4 >= config.MinConnections,
+	s.budget = budget{
+		pins:           min(server.spare(own), account.spare(own), config.MaxConnections-config.MinConnections-len(s.pins)),
+		roomy:          min(server.even(), account.even())*3/4 >= config.MinConnections || s.Config.MaxConnections > 0,
 		statements:     statements.within(s.prepared) / 2,
 		keptStatements: statements.even() / 2,
 	}
-	if s.Config.MaxConnections > 0 {
-		b.connections, b.roomy = s.Config.MaxConnections, true
-	}
-	b.connections = min(max(b.connections, config.MinConnections), config.MaxConnections)
-	s.budget = b
-	s.quotas.resize(b.connections - watchers)
+	s.setConnections(min(server.within(own), account.within(own)) * 3 / 4)
 	return nil
+}
+
+// setConnections resizes the pool, within its bounds. The server's lock is held.
+func (s *Server) setConnections(count int) {
+	count = min(cmp.Or(s.Config.MaxConnections, count), config.MaxConnections-len(s.pins))
+	s.budget.connections = max(count, config.MinConnections)
+	s.quotas.resize(s.budget.connections - watchers)
 }
 
 // readResources gives the connections of the server and of the account, and the prepared statements.

@@ -18,6 +18,9 @@ var ErrUnpinned = errors.New("the session's temporary tables and locks were lost
 // It lets a few kinds of client keep their own, without a connection for each.
 const spare = 4
 
+// fewPins is how many connections may be pinned however full the server is.
+const fewPins = 4
+
 func (u Use) capabilities() []uint32 {
 	switch u {
 	case forClients:
@@ -159,8 +162,8 @@ func (p *pin) await(ctx context.Context) (*Session, error) {
 	}
 }
 
-// Pin keeps the session for the client that has borrowed it, until that leaves. Such clients may
-// never give their connections back, so they are refused before they leave too few for the others.
+// Pin keeps the session for the client that has borrowed it, until that leaves. It may never come back, so
+// it leaves the pool, and counts as another program's. It is refused if that would leave the server nearly full.
 func (c *Session) Pin() error {
 	s := c.server
 	s.mu.Lock()
@@ -168,17 +171,15 @@ func (c *Session) Pin() error {
 	if c.spoiled {
 		return nil
 	}
-	lowest := &s.quotas.clients[0]
-	if len(s.pins) >= max(lowest.size*3/4, 1) {
-		return fmt.Errorf("%d sessions keep a connection of shard %s for temporary tables or named locks, which is all "+
-			"that its budget allows; close some, or raise max_connections on its server", len(s.pins), s.Name)
+	if len(s.pins) >= fewPins && s.budget.pins <= 0 {
+		return fmt.Errorf("%d sessions keep a connection of shard %s for temporary tables or named locks, and its "+
+			"server has no room for more; close some, or raise max_connections there", len(s.pins), s.Name)
 	}
 	c.spoiled, c.pin = true, &pin{session: c, free: make(chan *Session, 1)}
 	s.pins[c.client] = c.pin
-	// What is kept back for the higher ranks must come free again.
-	lowest.used++
-	s.quotas.give(c.permit)
-	c.permit = lowest
+	s.budget.pins--
+	s.setConnections(s.budget.connections - 1)
+	c.leavePool()
 	return nil
 }
 

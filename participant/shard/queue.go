@@ -223,7 +223,7 @@ func (q *quota) blockers(s *Server) Blockers {
 	var chosen *Session
 	best := -1
 	for _, c := range s.sessions {
-		if c == nil || c.pin != nil && len(c.pin.free) > 0 {
+		if c == nil {
 			continue
 		}
 		rank := s.quotas.rankOf(c.permit)

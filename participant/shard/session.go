@@ -246,12 +246,18 @@ func (c *Session) forget() {
 	if c.pin != nil {
 		s.leave(c.client)
 	}
-	if c.counted {
-		s.count(c.use, -1)
-	}
 	s.prepared -= c.prepared
-	s.quotas.give(c.permit)
-	c.counted, c.prepared, c.permit = false, 0, nil
+	c.prepared = 0
+	c.leavePool()
+}
+
+// leavePool makes room for another. The server's lock is held.
+func (c *Session) leavePool() {
+	if c.counted {
+		c.server.count(c.use, -1)
+	}
+	c.server.quotas.give(c.permit)
+	c.counted, c.permit = false, nil
 }
 
 // Aside runs batches on connections of their own.

@@ -3,6 +3,7 @@ package interactive
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"flag"
 	"fmt"
 	"strconv"
@@ -157,6 +158,7 @@ func TestBudget(t *testing.T) {
 		"an account's limit":      testAccountLimit,
 		"the order of the queue":  testQueueOrder,
 		"a cycle through a queue": testQueueCycle,
+		"idle holders":            testIdleHolders,
 		"pinned connections":      testPinLimit,
 		"prepared statements":     testStatementBudget,
 		"no room for a statement": testNoRoomForStatements,
@@ -289,14 +291,34 @@ func (s stock) listed(asker session, verb string) (count int) {
 }
 
 func testPinLimit(t *testing.T, server *mysqld.Server) {
-	s := openStock(t, server, false, "", smallest)
-	const create = "CREATE TEMPORARY TABLE a.scratch (id INT)"
-	s.session().do(create)
-	other := s.session()
-	err := other.try(create)
+	setLimit := func(limit string) {
+		_, err := server.Admin().Exec("SET GLOBAL max_connections = " + limit)
+		require.NoError(t, err)
+	}
+	setLimit("64")
+	defer setLimit("DEFAULT")
+	s := openStock(t, server, false, "", nil)
+	var last session
+	var err error
+	pins := 0
+	for ; err == nil; pins++ {
+		last = s.session()
+		err = last.try(fmt.Sprintf("DO GET_LOCK('lock %d', 0)", pins))
+	}
 	assert.Equal(t, events.ErrnoRefused, errno(err))
 	require.ErrorContains(t, err, "temporary tables or named locks")
-	other.do(notes(0)...)
+	assert.Greater(t, pins, 24, "they are not held to the shard's part")
+	assert.Less(t, s.status("Max_used_connections"), 64)
+	last.do(notes(0)...)
+}
+
+func testIdleHolders(t *testing.T, server *mysqld.Server) {
+	s := openStock(t, server, false, "", func(c *testenv.Config) { smallest(c); c.Gateway.IdleTime = time.Second })
+	first, second := s.session(), s.session()
+	first.do("BEGIN", add("a", 1, 1))
+	second.do("BEGIN", add("a", 2, 1))
+	s.session().do(add("a", 3, 1))
+	assert.ErrorContains(t, errors.Join(first.try("COMMIT"), second.try("COMMIT")), "gateway.idle_time")
 }
 
 func testStatementBudget(t *testing.T, server *mysqld.Server) {
@@ -330,18 +352,21 @@ func testNoRoomForStatements(t *testing.T, server *mysqld.Server) {
 	s := openStock(t, server, false, "", nil)
 	s.submit("DELETE FROM note")
 	client := s.session()
-	client.do(notes(0)...)
+	prepared := func(format string) {
+		client.do("BEGIN")
+		for _, shard := range []string{"a", "b"} {
+			_, err := client.conn.ExecContext(s.ctx, fmt.Sprintf(format, shard), 1)
+			require.NoError(t, err)
+		}
+		client.do("COMMIT")
+	}
+	prepared("DELETE FROM %s.note WHERE id = ?")
 	defer s.do("SET GLOBAL max_prepared_stmt_count = DEFAULT")
 	s.do(fmt.Sprint("SET GLOBAL max_prepared_stmt_count = ", s.status("Prepared_stmt_count")))
 	_, err := s.admin.ExecContext(s.ctx, "PREPARE one FROM 'DO 0'")
 	require.Equal(t, 1461, errno(err))
 
 	s.submit("UPDATE account SET balance = balance + ABS(?) WHERE id = 1", lockstep.String("1"))
-	client.do("BEGIN")
-	for _, shard := range []string{"a", "b"} {
-		_, err = client.conn.ExecContext(s.ctx, "UPDATE "+shard+".account SET balance = balance + ? WHERE id = 1", 1)
-		require.NoError(t, err)
-	}
-	client.do("COMMIT")
+	prepared("UPDATE %s.account SET balance = balance + ? WHERE id = 1")
 	assert.Equal(t, "102 102", client.text(balance("a", 1))+" "+client.text(balance("b", 1)))
 }
