@@ -45,14 +45,24 @@ func OnSchema(schema string) []Grant {
 	}
 }
 
+// PerformanceSchema is the schema that shows lock waits and replication on MySQL.
+const PerformanceSchema = "performance_schema"
+
+// Use is what the grants on a server depend on.
+type Use struct {
+	MariaDB, SoleWriter bool
+	// Failover says that the shard has other servers, which may be replicas.
+	Failover bool
+}
+
 // OnServer gives those that are needed once on each server. All that is
 // not Restricted can be granted on RDS, Aurora, Cloud SQL and Azure.
-func OnServer(mariaDB, soleWriter bool) []Grant {
+func OnServer(use Use) []Grant {
 	const (
 		binlog   = "read the binlog, for one-phase undo and binlogcheck"
 		routines = "run routines that other accounts have defined"
 	)
-	if mariaDB {
+	if use.MariaDB {
 		return []Grant{
 			{Privileges: []string{"REPLICATION SLAVE", "BINLOG MONITOR"}, Purpose: binlog},
 			{Privileges: []string{"PROCESS"}, Purpose: "see lock waits and foreign keys"},
@@ -63,14 +73,18 @@ func OnServer(mariaDB, soleWriter bool) []Grant {
 		return Grant{Privileges: []string{privilege}, Purpose: purpose, Optional: true, Restricted: true, Otherwise: otherwise}
 	}
 	xa := restricted(XARecover, "commit across shards a gateway transaction that cannot be replayed", "")
-	if !soleWriter {
+	if !use.SoleWriter {
 		xa = restricted(XARecover, "list prepared transactions after a crash", "set sole_writer if only Lockstep writes there")
 		xa.Optional = false
 	}
+	insight := Grant{Privileges: []string{"SELECT"}, Schema: PerformanceSchema, Purpose: "tell a replica from a primary"}
+	if !use.Failover {
+		insight.Purpose, insight.Optional = "see exactly who holds a row lock, so a long wait may be taken for a deadlock", true
+	}
 	return []Grant{
 		{Privileges: []string{"REPLICATION SLAVE", "REPLICATION CLIENT"}, Purpose: binlog},
-		{Privileges: []string{"PROCESS"}, Purpose: "see InnoDB's transactions and tables"},
-		{Privileges: []string{"SELECT"}, Schema: "performance_schema", Purpose: "see lock waits, and tell a replica from a primary"},
+		{Privileges: []string{"PROCESS"}, Purpose: "see lock waits and foreign keys"},
+		insight,
 		xa,
 		restricted(ShowRoutine, routines, "grant SELECT ON *.*"),
 		restricted(SessionVariables, "use temporary tables in any transaction of a gateway client",
@@ -87,7 +101,7 @@ func (g Grant) SQL(account string) string {
 	switch {
 	case g.Table != "":
 		on = quote(g.Schema) + "." + quote(g.Table)
-	case g.Schema == "performance_schema":
+	case g.Schema == PerformanceSchema:
 		on = g.Schema + ".*" // the server allows few privileges here, and knows it by this spelling
 	case g.Schema != "":
 		on = quote(wildcards.Replace(g.Schema)) + ".*"

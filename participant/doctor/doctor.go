@@ -72,14 +72,17 @@ func checkServer(ctx context.Context, opts shard.Options, dsn *mysql.Config, add
 	s := Subject{Name: fmt.Sprintf("shard %s at %s", opts.Name, addr)}
 	found, err := shard.Inspect(ctx, opts, dsn, addr)
 	if err != nil {
-		s.Unreachable, s.Grants = err.Error(), guessGrants(dsn, opts.Config.SoleWriter)
+		s.Unreachable, s.Grants = err.Error(), guessGrants(dsn, opts.Config)
 		return s
 	}
 	if s.primary = found.Primary; !s.primary {
 		s.Notes = append(s.Notes, "it is read-only, or a replica")
 	}
 	s.add(found.Refusals...)
-	s.checkGrants(found, opts.Config.SoleWriter)
+	s.checkGrants(found, opts.Config)
+	if !found.PerformanceSchema && !found.MariaDB {
+		s.Advice = append(s.Advice, performanceAdvice)
+	}
 	if found.SharesStorage {
 		return s // it has no binlog until it is the writer
 	}
@@ -88,6 +91,9 @@ func checkServer(ctx context.Context, opts shard.Options, dsn *mysql.Config, add
 	}
 	return s
 }
+
+const performanceAdvice = "performance_schema is OFF. Deadlocks across shards are still broken, but the holder of a lock " +
+	"must at times be presumed, so a long wait may be taken for one; fix: start the server with performance_schema = ON"
 
 func (s *Subject) checkBinlog(ctx context.Context, dsn *mysql.Config, addr string, mariaDB bool) error {
 	dsn = dsn.Clone()

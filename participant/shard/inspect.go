@@ -25,6 +25,8 @@ type Inspection struct {
 	Primary bool
 	// SharesStorage says that it only reads another server's files, as a reader of Aurora does.
 	SharesStorage bool
+	// PerformanceSchema says that it is on.
+	PerformanceSchema bool
 	// Refusals has the reasons for which a participant would not use the server.
 	Refusals []error
 }
@@ -57,10 +59,10 @@ func Inspect(ctx context.Context, opts Options, dsn *driver.Config, addr string)
 			found.Refusals = append(found.Refusals, err)
 		}
 	}
-	if rows, err = s.askAnchor("SELECT @@innodb_read_only"); err != nil {
+	if rows, err = s.askAnchor("SELECT @@innodb_read_only, @@performance_schema"); err != nil {
 		return nil, err
 	}
-	found.SharesStorage = rows[0][0].Text != "0"
+	found.SharesStorage, found.PerformanceSchema = number(rows[0][0]) != 0, number(rows[0][1]) != 0
 	rows, err = s.askAnchor("SHOW GRANTS")
 	found.Grants = catalog.Grants{Rows: rows, NameCase: s.NameCase}
 	return found, err

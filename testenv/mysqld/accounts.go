@@ -39,7 +39,7 @@ ALTER USER '%[1]s'@'localhost' IDENTIFIED BY '%[2]s';
 CREATE USER IF NOT EXISTS '%[1]s'@'%%' IDENTIFIED BY '%[2]s';
 GRANT ALL ON *.* TO '%[1]s'@'%%' WITH GRANT OPTION;
 CREATE USER IF NOT EXISTS '%[3]s'@'%%' IDENTIFIED BY '%[4]s';
-%[5]s`, adminUser, id.AdminPassword, ordinaryUser, id.Password, grants.Script(grants.OnServer(id.MariaDB, false), ordinaryAccount))
+%[5]s`, adminUser, id.AdminPassword, ordinaryUser, id.Password, grants.Script(grants.OnServer(grants.Use{MariaDB: id.MariaDB}), ordinaryAccount))
 }
 
 // DSN returns a go-sql-driver/mysql DSN for the account 'lockstep'@'%'. It has

@@ -166,6 +166,7 @@ func TestTheAdminOfAManagedServerCanGrantAllThatIsNeeded(t *testing.T) {
 	grant(r.lockstep(0, "doctor", "--print-grants"))
 	report := r.lockstep(0, "doctor")
 	if !server.MariaDB() {
+		assert.Contains(t, report, "advice: performance_schema is OFF")
 		assert.Regexp(t, `advice: .* routines .*GRANT SHOW_ROUTINE .*, or grant SELECT ON \*\.\*`, report)
 		assert.Regexp(t, "advice: .*cannot be replayed; fix: GRANT XA_RECOVER_ADMIN", report)
 		assert.Regexp(t, "advice: .*temporary tables.*GRANT SESSION_VARIABLES_ADMIN", report)
