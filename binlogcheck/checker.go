@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -130,22 +131,46 @@ func (c *checker) readLog(parent context.Context) error {
 	return nil
 }
 
+// maxScans is how often a sweep reads a table that DDL changes meanwhile.
+const maxScans = 3
+
 // sweep must come just after a pass that succeeded.
 func (c *checker) sweep(ctx context.Context, last bool) error {
-	err := c.each(func(s *shard) error { return s.scan(ctx, c.opts.SkipLiveRows) })
-	if err == nil && !c.opts.SkipLiveRows {
-		// This reads the changes that the scans may have seen.
-		err = c.pass(ctx)
-	}
+	err := c.scan(ctx)
 	var idsErr error
 	var wg sync.WaitGroup
 	wg.Go(func() { idsErr = c.ids.sweep(ctx) })
-	rowsErr := c.each(func(s *shard) error { return s.sweepRows(ctx, err == nil, last) })
+	rowsErr := c.each(func(s *shard) error {
+		defer s.forgetScans()
+		switch {
+		case err != nil:
+			return nil
+		case !s.catalog.read:
+			return errors.New("its server changed during each scan")
+		}
+		return s.sweepRows(ctx, last)
+	})
 	wg.Wait()
 	if err = errors.Join(err, rowsErr, idsErr); err != nil || c.ids.history == nil {
 		return err
 	}
 	return c.ids.findExpected(ctx, c.shards)
+}
+
+// scan reads the live tables, and then the changes and the DDL that it may have seen.
+func (c *checker) scan(ctx context.Context) error {
+	for range maxScans {
+		if err := c.each(func(s *shard) error { return s.scan(ctx, c.opts.SkipLiveRows) }); err != nil {
+			return err
+		}
+		if err := c.pass(ctx); err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(c.shards, func(s *shard) bool { return !s.surveyed() }) {
+			break
+		}
+	}
+	return nil
 }
 
 // forget keeps a check that follows from outgrowing the log: it drops what is

@@ -24,7 +24,9 @@ type commit struct {
 	markers, undoes []events.Round
 	outcomes        int
 	changes         map[string]*logged
+	effects         map[effect]*logged
 	rows            int
+	lives           map[*binlog.Table]*life
 }
 
 // maxShown bounds the rows that a violation shows.
@@ -49,7 +51,7 @@ func unsigned(c binlog.Cell) uint64 {
 
 // commit checks the changes of t, which took effect with end. It sees to closing t.
 func (s *shard) commit(ctx context.Context, t, end *binlog.Transaction) error {
-	c := &commit{Transaction: t, at: end.Start.Ordinal(), xa: t != end, changes: map[string]*logged{}}
+	c := &commit{Transaction: t, at: end.Start.Ordinal(), xa: t != end, changes: map[string]*logged{}, lives: map[*binlog.Table]*life{}}
 	defer func() {
 		if !c.held {
 			t.Close()
@@ -91,7 +93,7 @@ func (s *shard) commit(ctx context.Context, t, end *binlog.Transaction) error {
 }
 
 func (s *shard) statements(c *commit) {
-	if slices.Contains(c.Emptied, events.TableMarkers) {
+	if c.Empties(events.TableMarkers) {
 		s.copiedAt, s.copying = c.at, true
 		for gtid := range s.early {
 			s.dropEarly(gtid)
@@ -99,10 +101,6 @@ func (s *shard) statements(c *commit) {
 		if s.coverage.Groups > 0 {
 			s.limit("%s was made anew at %s, as by loading a dump; a group may come once before that and once after", events.TableMarkers, s.place(c.at))
 		}
-	}
-	usersAltered := slices.ContainsFunc(c.Altered, func(table string) bool { return !ownTable(table) })
-	if (c.RulesDropped || c.AllAltered || usersAltered) && s.surpluses.drop() {
-		s.limit("groups changed more rows than they voted, perhaps through a trigger or cascade that was dropped at %s", s.place(c.at))
 	}
 	s.redefine(c)
 }
@@ -118,7 +116,7 @@ func (s *shard) survey(c *commit) {
 		case name == events.TableShard && wrote:
 			s.bind(change)
 		case !ownTable(name):
-			c.count(change)
+			s.count(c, change)
 		}
 	}
 }
@@ -138,13 +136,25 @@ func ownTable(name string) bool {
 	return strings.HasPrefix(name, "_lockstep_")
 }
 
-func (c *commit) count(change binlog.Change) {
-	l := c.changes[change.Table.Name]
+func (s *shard) count(c *commit, change binlog.Change) {
+	c.rows++
+	tally(c.changes, change.Table.Name, change)
+	if change.Cause == "" || ownTable(change.Cause) {
+		return
+	}
+	if c.effects == nil {
+		c.effects = map[effect]*logged{}
+	}
+	tally(c.effects, effect{s.tables.named(change.Cause), change.Cause, change.Table.Name}, change)
+}
+
+func tally[K comparable](counts map[K]*logged, key K, change binlog.Change) {
+	l := counts[key]
 	if l == nil {
 		l = &logged{}
-		c.changes[change.Table.Name] = l
+		counts[key] = l
 	}
-	switch c.rows++; kindOf(change) {
+	switch kindOf(change) {
 	case Insert:
 		l.inserts++
 	case Update:

@@ -109,7 +109,7 @@ func (s *shard) keep(c *commit) span {
 	from := s.kept.Size()
 	for change := range c.Changes() {
 		if !ownTable(change.Table.Name) {
-			record := spill.AppendUint(s.scratch.record[:0], s.lifeOf(change.Table, c.at).number)
+			record := spill.AppendUint(s.scratch.record[:0], s.lifeOf(c, change.Table).number)
 			s.scratch.record = spill.AppendBytes(spill.AppendBytes(record, change.Before), change.After)
 			s.kept.Add(s.scratch.record)
 		}
@@ -162,7 +162,7 @@ func (s *shard) findChanges(gtid events.Position, wanted []*expectation) int {
 	slices.SortFunc(wanted, func(a, b *expectation) int { return a.intent - b.intent })
 	m := newMatcher(wanted, s.host.Canonical)
 	for l, change := range s.keptChanges(e.Rows) {
-		if l.void {
+		if l.era.void {
 			return 0
 		}
 		m.offer(change)

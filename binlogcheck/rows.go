@@ -1,14 +1,14 @@
 package binlogcheck
 
 import (
-	"bytes"
-	"context"
-	"errors"
 	"fmt"
+	"slices"
+	"strconv"
+	"unicode/utf8"
 
 	"encoding/json/jsontext"
 	"github.com/cespare/xxhash/v2"
-	"github.com/go-sql-driver/mysql"
+	"golang.org/x/text/encoding/charmap"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/binlog"
@@ -30,21 +30,56 @@ func readStamp(f *spill.Fields) stamp {
 	return stamp{binlog.Ordinal(f.Uint()), events.Position(f.Uint()), events.Position(f.Uint())}
 }
 
-// The kinds of record that are sorted by row.
-const (
-	rowChanged byte = iota
-	rowLive
-	// rowCarried is a row's story so far, from the last sweep.
-	rowCarried
-)
-
-type scratch struct {
-	before, after     binlog.Image
-	oldKey, newKey    []byte
-	record, cellBytes []byte
+// rowChange is a change as the journal has it, with abridged images.
+type rowChange struct {
+	life          *life
+	author        stamp
+	before, after binlog.Image
 }
 
-// setAside files a commit's changes by row, for the next sweep.
+func (c rowChange) appendTo(record []byte) []byte {
+	record = c.author.appendTo(spill.AppendUint(record, c.life.number))
+	return append(spill.AppendBytes(record, c.before), c.after...)
+}
+
+func (ts *tables) readChange(f spill.Fields) rowChange {
+	c := rowChange{life: ts.lives[f.Uint()], author: readStamp(&f), before: f.Bytes()}
+	c.after = binlog.Image(f)
+	return c
+}
+
+// rowState is what is known of a row after a change.
+type rowState struct {
+	life *life
+	// image is empty for no row.
+	image binlog.Image
+	last  stamp
+	// latest is the change by the group with the latest decision so far.
+	latest stamp
+}
+
+func (r rowState) appendTo(record []byte) []byte {
+	return append(r.latest.appendTo(r.last.appendTo(spill.AppendUint(record, r.life.number))), r.image...)
+}
+
+func (ts *tables) readState(f spill.Fields) rowState {
+	r := rowState{life: ts.lives[f.Uint()], last: readStamp(&f), latest: readStamp(&f)}
+	r.image = binlog.Image(f)
+	return r
+}
+
+type scratch struct {
+	before, after             binlog.Image
+	record, cellBytes, inUTF8 []byte
+}
+
+// The first byte of a record in the journal says whether foreign keys were in force.
+const (
+	keysChecked byte = iota
+	keysUnchecked
+)
+
+// setAside puts a commit's changes in the journal, for the next sweep.
 func (s *shard) setAside(c *commit, author stamp) {
 	if c.rows == 0 {
 		return
@@ -54,68 +89,98 @@ func (s *shard) setAside(c *commit, author stamp) {
 		if ownTable(change.Table.Name) {
 			continue
 		}
-		l := s.lifeOf(change.Table, c.at)
+		l := s.lifeOf(c, change.Table)
 		if author.gtid != 0 {
 			s.use(l)
 		}
-		if len(l.Key) == 0 {
-			continue
+		w.before, w.after = w.abridge(w.before, l.Table, change.Before), w.abridge(w.after, l.Table, change.After)
+		w.record = append(w.record[:0], keysChecked)
+		if change.KeysUnchecked {
+			w.record[0] = keysUnchecked
 		}
-		w.before, w.after = w.abridge(w.before, l, change.Before), w.abridge(w.after, l, change.After)
-		var oldKnown, newKnown bool
-		w.oldKey, oldKnown = l.key(w.oldKey, w.before)
-		w.newKey, newKnown = l.key(w.newKey, w.after)
-		switch {
-		case !oldKnown || !newKnown:
-			s.endLife(l, c.at, "has a row image without its key")
-		case bytes.Equal(w.oldKey, w.newKey):
-			s.file(w.oldKey, author, w.before, w.after)
-		default:
-			s.file(w.oldKey, author, w.before, nil)
-			s.file(w.newKey, author, nil, w.after)
-		}
+		w.record = rowChange{l, author, w.before, w.after}.appendTo(w.record)
+		s.journal.Add(w.record)
 	}
 }
 
-func (s *shard) file(key []byte, author stamp, before, after binlog.Image) {
-	if len(before)+len(after) > 0 {
-		record := author.appendTo(append(s.scratch.record[:0], rowChanged))
-		s.scratch.record = append(spill.AppendBytes(record, before), after...)
-		s.rows.Add(key, s.scratch.record)
-	}
-}
-
-// key names a row of this life, and reports whether the image allows that.
-func (l *life) key(into []byte, image binlog.Image) ([]byte, bool) {
-	key := binlog.Image(spill.AppendUint(into[:0], l.number))
+// keyOf names a row of an era, and reports whether the image allows that. The image may be from an earlier era.
+func (e *era) keyOf(into []byte, l *life, image binlog.Image) ([]byte, bool) {
+	key := binlog.Image(spill.AppendUint(into[:0], e.number))
 	if len(image) == 0 {
 		return key, true
 	}
-	for _, column := range l.Key {
-		cell := image.Cell(column)
-		if cell.State == binlog.Unknown {
+	if l.era == e {
+		for _, column := range l.key {
+			cell := image.Cell(column)
+			if cell.State == binlog.Unknown {
+				return key, false
+			}
+			key = key.Append(cell)
+		}
+		return key, true
+	}
+	row := e.first.forecastRow(l, image)
+	for _, column := range e.first.key {
+		if row[column].guess || row[column].State == binlog.Unknown {
 			return key, false
 		}
-		key = key.Append(cell)
+		key = key.Append(row[column].Cell)
 	}
 	return key, true
 }
 
-// longCell is the length from which a value is sorted as its start and a hash.
-const longCell = 64
-
 // abridge gives an image that is short, and equal to another if the rows are.
-func (w *scratch) abridge(into binlog.Image, l *life, image binlog.Image) binlog.Image {
+func (w *scratch) abridge(into binlog.Image, t *binlog.Table, image binlog.Image) binlog.Image {
 	into = into[:0]
 	for i, cell := range image.Cells() {
-		if cell.State == binlog.Known && l.Columns[i].IsJSON() {
+		switch column := &t.Columns[i]; {
+		case cell.State != binlog.Known:
+		case column.IsJSON():
 			cell = canonicalJSON(cell.Text)
+		case column.Charset == binlog.Latin1 && column.Kind.IsString() && !isASCII(cell.Text):
+			w.inUTF8 = appendLatin1(w.inUTF8[:0], cell.Text)
+			cell.Text = w.inUTF8
 		}
 		if len(cell.Text) >= longCell {
-			w.cellBytes = fmt.Appendf(w.cellBytes[:0], "%s...#%016x", cell.Text[:longCell-20], xxhash.Sum64(cell.Text))
+			w.cellBytes = shorten(w.cellBytes, cell.Text)
 			cell.Text = w.cellBytes
 		}
 		into = into.Append(cell)
+	}
+	return into
+}
+
+const (
+	// longCell is the length from which a value is kept as its start, its length and a hash.
+	longCell  = 64
+	longStart = longCell - len("...#") - 8 - 16
+)
+
+func shorten(into, text []byte) []byte {
+	if len(text) < longCell {
+		return text
+	}
+	return fmt.Appendf(into[:0], "%s...#%08x%016x", text[:longStart], len(text), xxhash.Sum64(text))
+}
+
+// fullLength reads the length of a value that was shortened.
+func fullLength(shortened []byte) int {
+	n, _ := strconv.ParseInt(string(shortened[longStart+len("...#"):][:8]), 16, 64)
+	return int(n)
+}
+
+func isASCII(text []byte) bool {
+	return !slices.ContainsFunc(text, func(b byte) bool { return b >= utf8.RuneSelf })
+}
+
+// appendLatin1 recodes as MySQL does: as Windows-1252, whose five gaps stand for themselves.
+func appendLatin1(into, text []byte) []byte {
+	for _, b := range text {
+		r := charmap.Windows1252.DecodeByte(b)
+		if r == utf8.RuneError {
+			r = rune(b)
+		}
+		into = utf8.AppendRune(into, r)
 	}
 	return into
 }
@@ -126,52 +191,4 @@ func canonicalJSON(text []byte) binlog.Cell {
 		return binlog.Cell{State: binlog.Unknown}
 	}
 	return binlog.Cell{State: binlog.Known, Text: value}
-}
-
-// scan checks the live markers, and files the live rows for the next sweep.
-func (s *shard) scan(ctx context.Context, skipRows bool) error {
-	if !s.host.bound {
-		return nil
-	}
-	if err := s.checkMarkers(ctx); err != nil || skipRows {
-		return err
-	}
-	visible, err := s.host.Visible(ctx)
-	if err != nil {
-		return err
-	}
-	s.visible = visible.Ordinal()
-	for name, l := range s.tables.current {
-		if !s.tables.written[name] || len(l.Key) == 0 || !l.gapless() {
-			continue
-		}
-		if err := s.scanTable(ctx, l); err != nil {
-			return fmt.Errorf("read table %s: %w", name, err)
-		}
-	}
-	return nil
-}
-
-// The refusals of a scan that trying again would not mend: no such column or table, or no right to it.
-var unscannable = map[uint16]bool{1054: true, errNoSuchTable: true, 1142: true, 1143: true}
-
-func (s *shard) scanTable(ctx context.Context, l *life) error {
-	w := &s.scratch
-	keyed := true
-	err := s.host.Scan(ctx, l.Table, func(image binlog.Image) {
-		w.after = w.abridge(w.after, l, image)
-		if w.newKey, keyed = l.key(w.newKey, w.after); keyed {
-			w.record = append(append(w.record[:0], rowLive), w.after...)
-			s.rows.Add(w.newKey, w.record)
-		}
-	})
-	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok && unscannable[refusal.Number] {
-		s.limit("the live rows of table %s were not compared: %v", l.Name, err)
-		return nil
-	}
-	if !keyed {
-		s.limit("the live rows of table %s were not compared, as its key has a type that cannot be", l.Name)
-	}
-	l.scanned = keyed && err == nil
-	return err
 }

@@ -34,18 +34,17 @@ func TestEveryKindOfStatementIsCounted(t *testing.T) {
 }
 
 func TestWhatTheSchemaHidesIsALimit(t *testing.T) {
-	const audited = bank + `CREATE TABLE audit (id INT AUTO_INCREMENT PRIMARY KEY);
-		CREATE TRIGGER audit AFTER DELETE ON account FOR EACH ROW INSERT INTO audit VALUES ();`
 	const remove = "DELETE FROM account WHERE id = 1"
 	for name, c := range map[string]struct{ schema, statement, afterwards, phrase string }{
-		"trigger":         {audited, remove, "DO 0", "triggers or cascades of table account"},
-		"dropped trigger": {audited, remove, "DROP TRIGGER audit", "that was dropped"},
-		"cascade": {bank + `CREATE TABLE card (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES account (id) ON DELETE CASCADE);
-			INSERT INTO card VALUES (1);`, remove, "DO 0", "table account cascade"},
-		"view":     {bank + "CREATE VIEW v AS SELECT * FROM account;", "DELETE FROM v", "DO 0", "v is not, or is no longer, a plain table"},
-		"no key":   {"CREATE TABLE heap (n INT);", "INSERT INTO heap VALUES (1), (1)", "DO 0", "no known primary key"},
-		"altered":  {bank, remove, "ALTER TABLE account MODIFY balance DECIMAL(9, 2)", "account may have been altered"},
-		"truncate": {bank, remove, "TRUNCATE account", "account was emptied"},
+		"dropped trigger": {bank + `CREATE TABLE audit (id INT AUTO_INCREMENT PRIMARY KEY); SET sql_log_bin = 0;
+			CREATE TRIGGER audit AFTER DELETE ON account FOR EACH ROW INSERT INTO audit VALUES (); SET sql_log_bin = 1;`,
+			remove, "DROP TRIGGER audit", "that was dropped"},
+		"view":             {bank + "CREATE VIEW v AS SELECT * FROM account;", "DELETE FROM v", "DO 0", "v is not, or is no longer, a plain table"},
+		"no key":           {"CREATE TABLE heap (n INT);", "INSERT INTO heap VALUES (1), (1)", "DO 0", "no known primary key"},
+		"computed default": {bank, remove, "ALTER TABLE account ADD n BIGINT NOT NULL AUTO_INCREMENT UNIQUE", "column n of table account"},
+		"numbered key":     {bank, remove, "ALTER TABLE account DROP PRIMARY KEY, ADD n INT AUTO_INCREMENT PRIMARY KEY", "got a key"},
+		"dropped partition": {`CREATE TABLE part (id INT PRIMARY KEY) PARTITION BY LIST (id) (PARTITION p VALUES IN (1), PARTITION q VALUES IN (2));`,
+			"INSERT INTO part VALUES (1), (2)", "ALTER TABLE part DROP PARTITION p", "the ALTER TABLE at"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, c.schema)

@@ -60,11 +60,12 @@ type reading struct {
 	unsettled, reported         events.Position
 	purgedGroups, trimmedGroups int
 
-	surpluses surpluses
-	tables    tables
-	rows      *spill.Grouper
-	// visible is a place up to which the last scan saw every commit.
-	visible binlog.Ordinal
+	surpluses      surpluses
+	rulesDroppedAt binlog.Ordinal
+	tables         tables
+	catalog        catalog
+	// journal has the changes since the last sweep, and carried each row's story up to it.
+	journal, carried spill.Buffer
 	// kept has the groups' changes, for the history to look in.
 	kept    spill.Buffer
 	scratch scratch
@@ -79,8 +80,8 @@ func (s *shard) begin(h *host, start binlog.Position) {
 	s.reading = &reading{
 		number: number, host: h, reader: h.NewReader(start), covers: math.MaxUint64,
 		coverage: ShardCoverage{Name: s.name, Server: h.Addr(), SoleWriter: s.config.SoleWriter, From: start.String()},
-		prepared: map[binlog.XID]*binlog.Transaction{}, tables: newTables(), rows: spill.NewGrouper(s.sortMemory),
-		early: map[events.Position]early{},
+		prepared: map[binlog.XID]*binlog.Transaction{}, tables: newTables(), surpluses: surpluses{},
+		early: map[events.Position]early{}, catalog: catalog{touched: map[string]bool{}},
 	}
 }
 
@@ -116,9 +117,8 @@ func (s *shard) check(ctx context.Context, reported, decided events.Position) er
 			return err
 		}
 		if t == nil {
-			s.surpluses.report(s.findings)
 			s.settle(reported)
-			return nil
+			return s.reportSurpluses(ctx)
 		}
 	}
 }
@@ -194,7 +194,9 @@ func (s *shard) noteLimits() {
 	}
 }
 
-func (s *shard) spillErr() error { return cmp.Or(s.ledger.err(), s.rows.Err(), s.kept.Err()) }
+func (s *shard) spillErr() error {
+	return cmp.Or(s.ledger.err(), s.journal.Err(), s.carried.Err(), s.catalog.rows.Err(), s.kept.Err())
+}
 
 func (s *shard) close() {
 	s.ledger.close()
@@ -206,7 +208,9 @@ func (s *shard) close() {
 func (r *reading) close() {
 	r.reader.Close()
 	r.host.Close()
-	r.rows.Close()
+	r.journal.Close()
+	r.carried.Close()
+	r.catalog.rows.Close()
 	r.kept.Close()
 	for _, c := range r.early {
 		c.Close()

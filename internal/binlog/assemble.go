@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/hex"
@@ -78,6 +79,7 @@ func (a *assembler) rotate(next Position) error {
 func (a *assembler) begin(begun bool) {
 	a.discard()
 	a.open, a.begun, a.savepoints = &Transaction{Start: a.at}, begun, nil
+	a.rows.target = nil
 }
 
 func (a *assembler) discard() {
@@ -107,10 +109,13 @@ func (a *assembler) add(e *replication.BinlogEvent, end uint32) error {
 				return err
 			}
 		}
+	case *replication.TableMapEvent:
+		a.rows.target = cmp.Or(a.rows.target, event)
 	case *replication.RowsEvent:
 		return a.rows.decode(a.ctx, event, a.open)
 	case *replication.QueryEvent:
-		if a.query(string(event.Schema), string(event.Query)) {
+		r := ddlReader{a.server, string(event.Schema), time.Unix(int64(e.Header.Timestamp), 0)}
+		if a.query(r, string(event.Query)) {
 			return a.finish(end)
 		}
 	case *replication.ExecuteLoadQueryEvent:
@@ -129,7 +134,7 @@ var xaEnding = regexp.MustCompile(`^XA (COMMIT|ROLLBACK) X'([0-9a-fA-F]*)',X'([0
 
 // query reports whether the statement ends the transaction. Servers write the
 // statements that control transactions in one spelling, whatever clients sent.
-func (a *assembler) query(schema, text string) (ends bool) {
+func (a *assembler) query(r ddlReader, text string) (ends bool) {
 	t := a.open
 	if name, ok := strings.CutPrefix(text, "SAVEPOINT "); ok {
 		if a.savepoints == nil {
@@ -147,14 +152,14 @@ func (a *assembler) query(schema, text string) (ends bool) {
 		}
 		return true
 	} else {
-		return a.plainQuery(schema, text)
+		return a.plainQuery(r, text)
 	}
 	return false
 }
 
 func savepointName(quoted string) string { return strings.ToLower(strings.Trim(quoted, "`\"")) }
 
-func (a *assembler) plainQuery(schema, text string) (ends bool) {
+func (a *assembler) plainQuery(r ddlReader, text string) (ends bool) {
 	switch {
 	case text == "BEGIN" || strings.HasPrefix(text, "XA "):
 		a.begun = true
@@ -164,7 +169,7 @@ func (a *assembler) plainQuery(schema, text string) (ends bool) {
 	case text == "COMMIT":
 		return true
 	default:
-		a.open.note(a.server, schema, text, a.begun)
+		a.open.note(r, text, a.begun)
 		if !a.open.None() {
 			clear(a.rows.tables)
 		}

@@ -1,12 +1,15 @@
 package binlog
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
 )
 
 // Definition is what the server says of a table now.
@@ -34,7 +37,7 @@ const cascadeSQL = `SELECT 1 FROM information_schema.referential_constraints
 	WHERE (update_rule IN ('CASCADE', 'SET NULL') OR delete_rule IN ('CASCADE', 'SET NULL')) AND `
 
 const columnsSQL = `SELECT column_name, data_type, column_type LIKE '% unsigned%', extra LIKE '%VIRTUAL%',
-	COALESCE(character_octet_length, 0), column_key = 'PRI'
+	COALESCE(character_set_name, ''), column_key = 'PRI'
 FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = ? ORDER BY ordinal_position`
 
 // Describe reads a table's definition.
@@ -56,12 +59,24 @@ func (s *Server) Describe(ctx context.Context, table string) (*Definition, error
 func (d *Definition) scanColumn(rows *sql.Rows) error {
 	var c Column
 	var inKey bool
-	err := rows.Scan(&c.Name, &c.dataType, &c.unsigned, &c.virtual, &c.octets, &inKey)
+	err := rows.Scan(&c.Name, &c.dataType, &c.Unsigned, &c.virtual, &c.Charset, &inKey)
+	c.logged = cmp.Or(dataTypes[c.dataType], mysql.MYSQL_TYPE_GEOMETRY)
+	c.Kind, c.Charset = kinds[c.logged], charsetName(c.Charset)
+	if c.Kind.IsString() {
+		c.Charset = cmp.Or(c.Charset, Binary)
+	} else {
+		c.Charset = ""
+	}
 	if inKey {
 		d.key = append(d.key, len(d.columns))
 	}
 	d.columns = append(d.columns, c)
 	return err
+}
+
+// Table gives the table that Scan needs for one whose columns of today the binlog has not shown.
+func (d *Definition) Table(name string) *Table {
+	return &Table{Name: name, Columns: d.columns, Key: d.key, Current: d}
 }
 
 func indexOf(columns []Column, name string) int {

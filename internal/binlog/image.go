@@ -93,7 +93,7 @@ func (p *packer) cell(c *Column, value any) Cell {
 	case string:
 		text = append(text, v...)
 		// The binlog drops the padding of a BINARY.
-		for c.dataType == "binary" && int64(len(text)) < c.octets {
+		for len(text) < c.padTo {
 			text = append(text, 0)
 		}
 	case int8:
@@ -119,7 +119,7 @@ func (p *packer) cell(c *Column, value any) Cell {
 
 // appendInteger takes a value that was read as signed, whatever its column is.
 func (c *Column) appendInteger(text []byte, v int64, bits int) []byte {
-	if !c.unsigned {
+	if !c.Unsigned {
 		return strconv.AppendInt(text, v, 10)
 	}
 	if c.logged == mysql.MYSQL_TYPE_INT24 {

@@ -1,6 +1,7 @@
 package binlog
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 
@@ -15,6 +16,9 @@ type rowDecoder struct {
 	// undecoded has the rows of the events that were parsed but not yet handled,
 	// which are many in a compressed transaction.
 	undecoded map[*replication.RowsEvent][]byte
+	// target is the first table that the current statement has mapped. A server maps
+	// all that a statement may write before its first row, and its own table first.
+	target *replication.TableMapEvent
 
 	packer
 	before, after Image
@@ -31,6 +35,10 @@ func (d *rowDecoder) postpone(e *replication.RowsEvent, data []byte) error {
 }
 
 func (d *rowDecoder) decode(ctx context.Context, e *replication.RowsEvent, into *Transaction) error {
+	target := d.target
+	if e.Flags&replication.STMT_END_F != 0 {
+		d.target = nil
+	}
 	data, ours := d.undecoded[e]
 	if !ours {
 		return nil
@@ -45,6 +53,10 @@ func (d *rowDecoder) decode(ctx context.Context, e *replication.RowsEvent, into 
 	if err := e.DecodeData(0, data); err != nil {
 		return fmt.Errorf("%w: rows of table %s: %w", errUnreadable, t.Name, err)
 	}
+	from := origin{table: t, keysUnchecked: e.Flags&replication.NO_FOREIGN_KEY_CHECKS_F != 0}
+	if target != nil && !bytes.Equal(target.Table, e.Table.Table) && d.server.isSchema(string(target.Schema)) {
+		from.cause = d.server.Canonical(string(target.Table))
+	}
 	kind := e.Type()
 	for i := 0; i < len(e.Rows); {
 		d.before, d.after = d.before[:0], d.after[:0]
@@ -56,7 +68,7 @@ func (d *rowDecoder) decode(ctx context.Context, e *replication.RowsEvent, into 
 			d.after = d.pack(d.after, t, e.Rows[i], e.SkippedColumns[i])
 			i++
 		}
-		d.scratch = into.add(d.scratch, Change{t, d.before, d.after})
+		d.scratch = into.add(d.scratch, from, d.before, d.after)
 	}
 	e.Rows, e.SkippedColumns = nil, nil
 	return nil

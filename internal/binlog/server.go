@@ -80,6 +80,8 @@ func (s *Server) isSchema(name string) bool { return s.Canonical(name) == s.Cano
 
 func (s *Server) mariaDB() bool { return strings.Contains(s.version, "MariaDB") }
 
+func (s *Server) mySQL8() bool { return strings.HasPrefix(s.version, "8.") }
+
 // CheckFormat fails unless the server logs whole rows.
 func (s *Server) CheckFormat(ctx context.Context) error {
 	var on bool

@@ -2,21 +2,21 @@ package binlog
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pingcap/tidb/pkg/parser"
 	"github.com/pingcap/tidb/pkg/parser/ast"
-	_ "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's literals
+	"github.com/pingcap/tidb/pkg/parser/mysql"
 
 	"github.com/lockstep/lockstep/events"
 )
 
 // Statements sums up what a Transaction holds as SQL rather than as rows.
 type Statements struct {
-	// Emptied has the tables that were created or truncated, and Altered those
-	// that were altered, renamed or dropped.
-	Emptied, Altered []string
-	// AllAltered says that any table may have been.
+	// DDL is in the order in which it took effect.
+	DDL []DDL
+	// AllAltered says that any table may have been altered or dropped.
 	AllAltered bool
 	// RulesDropped says that a trigger or foreign key may have been dropped.
 	RulesDropped bool
@@ -27,70 +27,88 @@ type Statements struct {
 
 // None reports whether there is nothing to tell.
 func (s *Statements) None() bool {
-	return len(s.Emptied)+len(s.Altered) == 0 && !s.AllAltered && !s.RulesDropped && !s.AsText
+	return len(s.DDL) == 0 && !s.AllAltered && !s.RulesDropped && !s.AsText
 }
 
-const lead = `(?is)^(?:\s|/\*.*?\*/|(?:--|#)[^\n]*\n)*`
+// Empties reports whether the table was created or truncated.
+func (s *Statements) Empties(table string) bool {
+	return slices.ContainsFunc(s.DDL, func(d DDL) bool { return d.Table == table && (d.Verb == Create || d.Verb == Truncate) })
+}
 
-var (
-	// tableDDL picks what is worth parsing. If the parser fails, any table may be meant.
-	tableDDL = regexp.MustCompile(lead + `(?:truncate\b|(?:drop|create\s+or\s+replace)\s+(?:database|schema)\b|` +
-		`(?:create(?:\s+or\s+replace)?|alter(?:\s+online|\s+ignore)*|drop|rename)\s+tables?\b)`)
-	plainCreate = regexp.MustCompile(lead + `create\s+table\b`)
-	writes      = regexp.MustCompile(lead + `(?:insert|replace|update|delete|select|with|do|set|load|\()`)
-	dropsRule   = regexp.MustCompile(`(?i)\b(?:drop|replace)\s+(?:trigger|foreign\s+key|constraint)\b`)
+const (
+	lead       = `(?is)^(?:\s|/\*.*?\*/|(?:--|#)[^\n]*\n)*`
+	identifier = "`(?:[^`]|``)+`" + `|"(?:[^"]|"")+"|[\w$[:^ascii:]]+`
+	// tableName captures the schema and the table.
+	tableName = `\s*(?:(` + identifier + `)\s*\.\s*)?(` + identifier + `)`
 )
 
-// note adds a statement that ran with a default schema. inTransaction tells
-// changes to rows from statements such as SET PASSWORD.
-func (s *Statements) note(server *Server, schema, text string, inTransaction bool) {
-	if !server.isSchema(schema) && !strings.Contains(server.Canonical(text), server.Canonical(server.config.DBName)) {
+var (
+	// tableDDL picks what is worth parsing.
+	tableDDL = regexp.MustCompile(lead + `(?:truncate\b|(?:drop|create\s+or\s+replace)\s+(?:database|schema)\b|` +
+		`(?:create(?:\s+or\s+replace)?|alter(?:\s+online|\s+ignore)*|drop|rename)\s+tables?\b)`)
+	createsTable = regexp.MustCompile(lead + `create\s+(?:or\s+replace\s+)?table\b(\s+if\s+not\s+exists\b)?` + tableName)
+	altersTable  = regexp.MustCompile(lead + `alter(?:\s+online|\s+ignore)*\s+table\b(\s+if\s+exists\b)?` + tableName)
+	// movesTable matches more than it must, which only costs precision.
+	movesTable     = regexp.MustCompile(`(?i)\b(?:rename|exchange|convert\s+(?:table|partition))\b`)
+	dropsDuplicate = regexp.MustCompile(lead + `alter(?:\s+online)?\s+ignore\b`)
+	createsTrigger = regexp.MustCompile(lead + `create\b[^(]*?\btrigger\b[^(]*?\b(?:before|after)\s+\w+\s+on\b` + tableName)
+	writes         = regexp.MustCompile(lead + `(?:insert|replace|update|delete|select|with|do|set|load|\()`)
+	dropsRule      = regexp.MustCompile(`(?i)\b(?:drop|replace)\s+(?:trigger|foreign\s+key|constraint)\b`)
+)
+
+// note adds a statement. inTransaction tells changes to rows from statements such as SET PASSWORD.
+func (s *Statements) note(r ddlReader, text string, inTransaction bool) {
+	server := r.server
+	if !server.isSchema(r.schema) && !strings.Contains(server.Canonical(text), server.Canonical(server.config.DBName)) {
 		return
 	}
-	switch {
-	case inTransaction && writes.MatchString(text):
+	if inTransaction && writes.MatchString(text) {
 		s.AsText = true
 		s.MarkerAsText = s.MarkerAsText || strings.Contains(text, events.TableMarkers)
 		return
-	case tableDDL.MatchString(text):
-		statement, err := parser.New().ParseOneStmt(text, "", "")
-		if err == nil {
-			s.noteDDL(server, schema, statement)
-		} else if !plainCreate.MatchString(text) {
-			s.AllAltered = true
-		}
 	}
+	if tableDDL.MatchString(text) {
+		s.noteDDL(r, text)
+	} else if match := createsTrigger.FindStringSubmatch(text); match != nil {
+		s.DDL = append(s.DDL, DDL{Verb: CreateTrigger, Table: r.name(unquote(match[1]), unquote(match[2]))})
+	}
+	s.DDL = slices.DeleteFunc(s.DDL, func(d DDL) bool { return d.Table == "" && d.RenamedTo == "" })
 	s.RulesDropped = s.RulesDropped || dropsRule.MatchString(text)
 }
 
-func (s *Statements) noteDDL(server *Server, schema string, statement ast.StmtNode) {
-	add := func(list *[]string, tables ...*ast.TableName) {
-		for _, t := range tables {
-			if t != nil && (t.Schema.O == "" && server.isSchema(schema) || server.isSchema(t.Schema.O)) {
-				*list = append(*list, server.Canonical(t.Name.O))
-			}
+func (s *Statements) noteDDL(r ddlReader, text string) {
+	statement := parse(text)
+	if n, ok := statement.(*ast.DropDatabaseStmt); ok {
+		s.AllAltered = s.AllAltered || r.server.isSchema(n.Name.O)
+	} else if statement != nil && !dropsDuplicate.MatchString(text) {
+		s.DDL = append(s.DDL, r.read(statement)...)
+	} else if match := createsTable.FindStringSubmatch(text); match != nil {
+		if match[1] == "" {
+			s.DDL = append(s.DDL, DDL{Verb: Create, Table: r.name(unquote(match[2]), unquote(match[3])), Opaque: true})
+		}
+	} else if match := altersTable.FindStringSubmatch(text); match != nil && !movesTable.MatchString(text) {
+		s.DDL = append(s.DDL, DDL{Verb: Alter, Table: r.name(unquote(match[2]), unquote(match[3])), Opaque: true})
+	} else {
+		s.AllAltered = true
+	}
+}
+
+// parse gives nil for syntax that the parser lacks.
+func parse(text string) ast.StmtNode {
+	for _, mode := range [...]mysql.SQLMode{mysql.ModeNone, mysql.ModeANSIQuotes} {
+		p := parser.New()
+		p.SetSQLMode(mode)
+		if statement, err := p.ParseOneStmt(text, "", ""); err == nil {
+			return statement
 		}
 	}
-	switch n := statement.(type) {
-	case *ast.CreateTableStmt:
-		// With IF NOT EXISTS it is logged even if it did nothing.
-		if !n.IfNotExists {
-			add(&s.Emptied, n.Table)
-		}
-	case *ast.TruncateTableStmt:
-		add(&s.Emptied, n.Table)
-	case *ast.DropTableStmt:
-		add(&s.Altered, n.Tables...)
-	case *ast.RenameTableStmt:
-		for _, pair := range n.TableToTables {
-			add(&s.Altered, pair.OldTable, pair.NewTable)
-		}
-	case *ast.AlterTableStmt:
-		add(&s.Altered, n.Table)
-		for _, spec := range n.Specs {
-			add(&s.Altered, spec.NewTable)
-		}
-	case *ast.DropDatabaseStmt:
-		s.AllAltered = s.AllAltered || server.isSchema(n.Name.O)
+	return nil
+}
+
+func unquote(name string) string {
+	if name == "" || name[0] != '`' && name[0] != '"' {
+		return name
 	}
+	mark := name[:1]
+	return strings.ReplaceAll(name[1:len(name)-1], mark+mark, mark)
 }

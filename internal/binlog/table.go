@@ -28,12 +28,15 @@ type Table struct {
 // Column is a column of a Table.
 type Column struct {
 	Name string
+	Type
+	// Charset is empty unless the column holds strings, and it is known.
+	Charset string
 
-	// dataType, virtual and octets are from the catalog, if it has the column.
+	// dataType and virtual are from the catalog, if it has the column.
 	dataType string
 	virtual  bool
-	octets   int64
-	unsigned bool
+	// padTo is the length of a BINARY.
+	padTo int
 	// logged is the type in the binlog.
 	logged byte
 }
@@ -66,14 +69,7 @@ func newTable(name string, m *replication.TableMapEvent, current *Definition) *T
 			t.Columns[i].Name = fmt.Sprintf("@%d", i+1)
 		}
 	}
-	for i, unsigned := range m.UnsignedMap() {
-		t.Columns[i].unsigned = unsigned
-	}
-	for i := range t.Columns {
-		c := &t.Columns[i]
-		c.logged = m.ColumnType[i]
-		c.unsigned = c.unsigned || c.logged == mysql.MYSQL_TYPE_BIT || m.IsEnumOrSetColumn(i)
-	}
+	t.typeFrom(m)
 	return t
 }
 
@@ -100,5 +96,5 @@ func (c *Column) IsNumber() bool {
 		mysql.MYSQL_TYPE_NEWDECIMAL, mysql.MYSQL_TYPE_FLOAT, mysql.MYSQL_TYPE_DOUBLE, mysql.MYSQL_TYPE_YEAR:
 		return true
 	}
-	return c.unsigned
+	return c.Unsigned
 }

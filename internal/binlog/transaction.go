@@ -30,7 +30,7 @@ type Transaction struct {
 	XID XID
 	Statements
 
-	tables  []*Table
+	origins []origin
 	changes spill.Buffer
 	// fileBorn tells End's file from another of the same name.
 	fileBorn uint32
@@ -40,6 +40,23 @@ type Transaction struct {
 type Change struct {
 	Table         *Table
 	Before, After Image
+	// Cause is the table that the statement wrote first, if that is another. The change
+	// is then a trigger's or a cascade's, unless the statement writes several tables.
+	Cause string
+	// KeysUnchecked says that foreign_key_checks was off, so nothing cascaded.
+	KeysUnchecked bool
+}
+
+// origin is what the changes of one rows event have in common.
+type origin struct {
+	table         *Table
+	cause         string
+	keysUnchecked bool
+}
+
+func (t *Transaction) change(f spill.Fields) Change {
+	o := &t.origins[f.Uint()]
+	return Change{o.table, f.Bytes(), f.Bytes(), o.cause, o.keysUnchecked}
 }
 
 // Changes yields the changes in order. Their images are valid until the next.
@@ -47,8 +64,7 @@ type Change struct {
 func (t *Transaction) Changes() iter.Seq[Change] {
 	return func(yield func(Change) bool) {
 		for record := range t.changes.All() {
-			f := spill.Fields(record)
-			if !yield(Change{t.tables[f.Uint()], f.Bytes(), f.Bytes()}) {
+			if !yield(t.change(record)) {
 				return
 			}
 		}
@@ -62,12 +78,12 @@ func (t *Transaction) Err() error { return t.changes.Err() }
 func (t *Transaction) Close() { t.changes.Close() }
 
 // add uses and returns scratch space.
-func (t *Transaction) add(scratch []byte, c Change) []byte {
-	table := slices.Index(t.tables, c.Table)
-	if table < 0 {
-		table, t.tables = len(t.tables), append(t.tables, c.Table)
+func (t *Transaction) add(scratch []byte, o origin, before, after Image) []byte {
+	i := slices.Index(t.origins, o)
+	if i < 0 {
+		i, t.origins = len(t.origins), append(t.origins, o)
 	}
-	scratch = spill.AppendBytes(spill.AppendBytes(spill.AppendUint(scratch[:0], table), c.Before), c.After)
+	scratch = spill.AppendBytes(spill.AppendBytes(spill.AppendUint(scratch[:0], i), before), after)
 	t.changes.Add(scratch)
 	return scratch
 }

@@ -8,8 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"sync"
-
-	"github.com/lockstep/lockstep/internal/spill"
 )
 
 // backwardChunk is how much of a transaction Backward keeps in memory.
@@ -22,8 +20,7 @@ func (t *Transaction) Backward() iter.Seq[Change] {
 		for i := len(cuts) - 1; i > 0; i-- {
 			var chunk []Change
 			for record := range t.changes.Between(cuts[i-1], cuts[i]) {
-				f := spill.Fields(slices.Clone(record))
-				chunk = append(chunk, Change{t.tables[f.Uint()], f.Bytes(), f.Bytes()})
+				chunk = append(chunk, t.change(slices.Clone(record)))
 			}
 			for _, c := range slices.Backward(chunk) {
 				if !yield(c) {

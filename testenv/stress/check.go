@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/lockstep/lockstep/binlogcheck"
@@ -35,6 +36,9 @@ func (r *run) conclude(ctx context.Context, plan *plan, stuck error) (*Report, e
 	checked, err := binlogcheck.Run(ctx, r.env.Config, r.admin, binlogcheck.Options{History: filepath.Join(r.dir, historyFile)})
 	if err != nil {
 		return nil, fmt.Errorf("binlogcheck: %w", err)
+	}
+	if checked.Verdict == binlogcheck.Partial {
+		r.tally.violate("binlogcheck could not check everything: %s", strings.Join(checked.Limits, "; "))
 	}
 	// A run that has failed keeps its evidence as it is.
 	if r.report(took, checked).Verdict == binlogcheck.Pass {

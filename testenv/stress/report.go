@@ -16,7 +16,7 @@ import (
 
 // Report is the result of a run.
 type Report struct {
-	// Verdict is pass, fail or inconclusive. Binlogcheck lists what it could not check.
+	// Verdict is pass, fail or inconclusive. A run fails if Binlogcheck could not check everything.
 	Verdict  binlogcheck.Verdict `json:"verdict"`
 	Seed     uint64              `json:"seed,string"`
 	Topology Topology            `json:"topology"`
@@ -68,7 +68,7 @@ func (r *run) report(took time.Duration, checked *binlogcheck.Report) *Report {
 	})
 	if len(report.Violations) > 0 {
 		report.Verdict = binlogcheck.Fail
-	} else if checked.Verdict != binlogcheck.Partial {
+	} else {
 		report.Verdict = checked.Verdict
 	}
 	return report
