@@ -2,7 +2,7 @@ package shard
 
 import (
 	"context"
-	"regexp"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -116,15 +116,6 @@ func (s *Server) placeOf(lock string) string {
 	return strings.Join(parts[max(len(parts)-3, 0):], ":")
 }
 
-const quotedName = "`((?:[^`]|``)*)`"
-
-var (
-	monitorLocks  = regexp.MustCompile(`^(LOCK WAIT )?.*lock struct\(s\), heap size \d+, (\d+) row lock`)
-	monitorRecord = regexp.MustCompile(`^RECORD LOCKS space id (\d+) page no (\d+) .* of table ` + quotedName + `\.` + quotedName +
-		`.* lock.mode (.*)$`)
-	monitorTable = regexp.MustCompile(`^TABLE LOCK table ` + quotedName + `\.` + quotedName + `.* lock mode (.*)$`)
-)
-
 // parseMonitor reads the list of transactions, and reports whether none was cut out.
 // A statement's text can pass for an entry. That can cost somebody a retry, and no more.
 func parseMonitor(text string) (all []innoTrx, whole bool) {
@@ -144,11 +135,11 @@ func parseEntry(entry string) (trx innoTrx, open bool) {
 	}
 	trx.id = leadingNumber(head)
 	for line := range strings.Lines(rest) {
-		if counts := monitorLocks.FindStringSubmatch(line); counts != nil {
-			trx.locksRows = counts[2] != "0"
-			if counts[1] != "" {
-				trx.wants = parseWanted(rest)
-			}
+		if strings.Contains(line, " lock struct(s), ") {
+			trx.locksRows = !strings.Contains(line, ", 0 row lock(s)")
+		}
+		if strings.HasPrefix(line, "LOCK WAIT ") {
+			trx.wants = parseWanted(rest)
 		}
 		if _, id, found := strings.Cut(line, " thread id "); found {
 			trx.connection = leadingNumber(id)
@@ -162,17 +153,32 @@ func parseWanted(entry string) *wanted {
 	_, lock, _ := strings.CutLast(entry, " FOR THIS LOCK TO BE GRANTED:\n")
 	lock, _, _ = strings.Cut(lock, "\n------------------\n")
 	head, record, _ := strings.Cut(lock, "\n")
-	unquote := func(name string) string { return strings.ReplaceAll(name, "``", "`") }
-	if m := monitorTable.FindStringSubmatch(head); m != nil {
-		return &wanted{place: m[1] + "." + m[2], mode: m[3], schema: unquote(m[1]), table: unquote(m[2])}
+	w := new(wanted)
+	space, name, _ := strings.Cut(head, " table `")
+	w.schema, name = cutName(name)
+	w.table, name = cutName(strings.TrimPrefix(name, ".`"))
+	_, w.mode, _ = strings.CutLast(name, "mode ")
+	space, isRow := strings.CutPrefix(space, "RECORD LOCKS space id ")
+	if !isRow {
+		w.place = w.schema + "." + w.table
+		return w
 	}
-	m := monitorRecord.FindStringSubmatch(head)
-	if m == nil {
-		return new(wanted)
+	_, page, _ := strings.Cut(space, " page no ")
+	heap := strings.TrimPrefix(record, "Record lock, heap no ")
+	w.place = fmt.Sprintf("%d:%d:%d", leadingNumber(space), leadingNumber(page), leadingNumber(heap))
+	w.writer = writerOf(record)
+	return w
+}
+
+// cutName reads a quoted name from after its first backtick.
+func cutName(text string) (name, rest string) {
+	name, rest, _ = strings.Cut(text, "`")
+	for strings.HasPrefix(rest, "`") {
+		var more string
+		more, rest, _ = strings.Cut(rest[1:], "`")
+		name += "`" + more
 	}
-	heap := leadingNumber(strings.TrimPrefix(record, "Record lock, heap no "))
-	place := m[1] + ":" + m[2] + ":" + strconv.FormatUint(heap, 10)
-	return &wanted{place: place, mode: m[5], schema: unquote(m[3]), table: unquote(m[4]), writer: writerOf(record)}
+	return name, rest
 }
 
 // writerOf finds DB_TRX_ID in the dump of a clustered record: six bytes, before the seven of DB_ROLL_PTR.

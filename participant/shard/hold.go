@@ -239,8 +239,9 @@ func (s *Server) crosses(h *Hold) bool {
 	return slices.ContainsFunc(s.sessions[:], h.waitsFor)
 }
 
-// blockers implements Obstacle. A claim's hold lasts until its client is done, which
-// waits in turn for those that have the tables. A barrier's has no such client, but for `lockstep ddl`.
+// blockers implements Obstacle. A claim's hold lasts until its client is done, which waits in turn for those
+// that have the tables. A barrier lasts until an operator is done, who may first want the shard's other
+// barriers in force, or be running `lockstep ddl`.
 func (h *Hold) blockers(s *Server) Blockers {
 	switch {
 	case h.lasting:
@@ -248,12 +249,16 @@ func (h *Hold) blockers(s *Server) Blockers {
 	case !h.logged:
 		return Blockers{Connections: []uint64{h.connection}}
 	}
-	b := clearing{h}.blockers(s)
+	b := Blockers{What: "an operator's hold"}
 	for _, other := range s.holds {
-		if !other.logged && other.owner == (events.Key{}) && overlap(h.tables, other.tables) {
+		if other.logged {
+			b.Connections = append(b.Connections, clearing{other}.blockers(s).Connections...)
+		} else if other.owner == (events.Key{}) && overlap(h.tables, other.tables) {
 			b.Connections = append(b.Connections, other.connection)
 		}
 	}
+	slices.Sort(b.Connections)
+	b.Connections = slices.Compact(b.Connections)
 	return b
 }
 
@@ -261,7 +266,7 @@ func (h *Hold) blockers(s *Server) Blockers {
 type clearing struct{ hold *Hold }
 
 func (c clearing) blockers(s *Server) Blockers {
-	b := Blockers{What: "a hold on its tables"}
+	b := Blockers{What: "a transaction that is ending"}
 	for _, session := range s.sessions {
 		if c.hold.waitsFor(session) {
 			b.Connections = append(b.Connections, session.ID)

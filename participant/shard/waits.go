@@ -15,8 +15,10 @@ import (
 const (
 	// LookInterval is the usual time between two looks at a server's waits.
 	LookInterval = 15 * time.Millisecond
-	// restFactor is how many times as long as a look took the server is then left alone.
+	// restFactor is how many times as long as a look took the server is then left alone. Past longRest
+	// it is only as long, or a starved machine would leave a deadlock for many seconds.
 	restFactor = 4
+	longRest   = 250 * time.Millisecond
 )
 
 // Lock is what some connections of a server wait for.
@@ -44,8 +46,8 @@ func (s Sight) Awaits(connection uint64) bool {
 	return slices.ContainsFunc(s.Locks, func(l *Lock) bool { return len(l.Waiters) > 0 && slices.Contains(l.Holders, connection) })
 }
 
-// WaitWatcher reads who waits for whom. However many goroutines ask, it keeps the server
-// busy for a fifth of the time at most, and its queries take time in line with the waiters.
+// WaitWatcher reads who waits for whom. However many goroutines ask, it leaves the server
+// alone most of the time, and the answers that it asks for grow in line with the waiters.
 type WaitWatcher struct {
 	Server *Server
 
@@ -82,7 +84,8 @@ func (w *WaitWatcher) Look(ctx context.Context, running []uint64, thorough bool)
 	}
 	slices.SortStableFunc(locks, func(a, b *Lock) int { return slices.Compare(a.Waiters, b.Waiters) })
 	w.last = Sight{At: began, Locks: locks}
-	rest := restFactor * time.Since(began)
+	took := time.Since(began)
+	rest := max(min(restFactor*took, longRest), took)
 	w.next = time.Now().Add(max(rest, LookInterval/2))
 	if rest > cacheWindow/2 {
 		w.next = w.next.Truncate(cachePeriod).Add(cachePeriod) // or it might miss every window

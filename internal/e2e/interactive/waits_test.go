@@ -3,6 +3,8 @@ package interactive
 import (
 	"flag"
 	"fmt"
+	"maps"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -78,12 +80,12 @@ func (w watched) outlast() {
 	w.until("the waits have been reported many times", func() bool { return w.graphs.Load() >= from+rounds })
 }
 
-// inState waits until so many of the server's connections are in a state, or run a statement, like a pattern.
-func (w watched) inState(count int, pattern string) {
+// inState waits until one of the server's connections is in a state.
+func (w watched) inState(state string) {
 	w.t.Helper()
-	const query = "SELECT COUNT(*) >= ? FROM information_schema.PROCESSLIST WHERE STATE LIKE ? OR INFO LIKE ?"
-	w.until(pattern, func() (reached bool) {
-		require.NoError(w.t, w.server.Admin().QueryRowContext(w.ctx, query, count, pattern, pattern).Scan(&reached))
+	const query = "SELECT COUNT(*) > 0 FROM information_schema.PROCESSLIST WHERE STATE = ?"
+	w.until(state, func() (reached bool) {
+		require.NoError(w.t, w.server.Admin().QueryRowContext(w.ctx, query, state).Scan(&reached))
 		return reached
 	})
 }
@@ -134,7 +136,7 @@ func crowd(lock func(shard string, account int) string) func(*testing.T, watched
 		for range *queueLength {
 			ends = append(ends, w.session().start("BEGIN", "INSERT INTO b.note (body) VALUES ('')", deposit("a", 1), "COMMIT"))
 		}
-		w.inState(*queueLength, "UPDATE % WHERE id = 1%")
+		w.until("all wait", func() bool { return w.edges.Load() >= int64(2**queueLength) })
 		w.outlast()
 		assert.Len(t, w.beat("a").Waits, min(*queueLength, events.MaxWaits))
 		assert.Less(t, w.edges.Load(), int64(5**queueLength), "the graph grows with the queue, not with its square")
@@ -146,13 +148,34 @@ func crowd(lock func(shard string, account int) string) func(*testing.T, watched
 	}
 }
 
+// readersAndWriters queues writers for a row that as many readers hold.
+func readersAndWriters(t *testing.T, w watched) {
+	readers := make([]session, *queueLength/2)
+	for i := range readers {
+		readers[i] = w.session()
+		readers[i].do("BEGIN", balance("a", 1))
+	}
+	var ends []<-chan error
+	for range readers {
+		ends = append(ends, w.session().start(deposit("a", 1)))
+	}
+	w.until("all wait", func() bool { return len(w.beat("a").Waits) == min(len(readers), events.MaxWaits) })
+	w.outlast()
+	assert.Less(t, w.edges.Load(), int64(5**queueLength))
+	for _, reader := range readers {
+		reader.do("COMMIT")
+	}
+	noVictim(t, ends...)
+}
+
 var rowWaits = map[string]func(*testing.T, watched){
-	"a deadlock of writers":        cross(deposit),
-	"a deadlock of locking reads":  cross(forUpdate),
-	"a deadlock of plain reads":    cross(balance),
-	"a long queue behind a writer": crowd(deposit),
-	"a long queue behind a reader": crowd(balance),
-	"four transactions":            func(t *testing.T, w watched) { ring(t, w.bank, 4) },
+	"a deadlock of writers":            cross(deposit),
+	"a deadlock of locking reads":      cross(forUpdate),
+	"a deadlock of plain reads":        cross(balance),
+	"a long queue behind a writer":     crowd(deposit),
+	"a long queue behind a reader":     crowd(balance),
+	"a long queue behind many readers": readersAndWriters,
+	"four transactions":                func(t *testing.T, w watched) { ring(t, w.bank, 4) },
 	"an intent in a deadlock": func(t *testing.T, w watched) {
 		deadlocks["a younger intent is tried again unseen"](t, w.bank)
 	},
@@ -181,7 +204,7 @@ func aroundDDL(write string, alter func(w watched, sql string) error) func(*test
 		first.do("BEGIN", "UPDATE a.parent SET n = n + 1 WHERE id = 1")
 		second.do("BEGIN", deposit("b", 1))
 		go func() { altered <- alter(w, "ALTER TABLE child MODIFY n INT, ALGORITHM = COPY") }()
-		w.inState(1, "Waiting for table metadata lock")
+		w.inState("Waiting for table metadata lock")
 		oneVictim(t, first.start(deposit("b", 1), "COMMIT"), second.start(write, "COMMIT"))
 		noVictim(t, altered)
 	}
@@ -249,6 +272,21 @@ func TestWaitsWithoutPerformanceSchema(t *testing.T) {
 	w := openWatched(t, "--performance-schema=OFF")
 	require.Equal(t, "0", w.stored("a", "SELECT @@performance_schema"))
 	w.run(t, rowWaits)
+}
+
+func TestWaitsWithNoRightToPerformanceSchema(t *testing.T) {
+	t.Parallel()
+	w := openWatched(t)
+	if !w.server.MariaDB() { // which is never asked
+		const holders = `SELECT GROUP_CONCAT(QUOTE(user), '@', QUOTE(host)) FROM mysql.db WHERE db = 'performance_schema' AND user LIKE 'lockstep%'`
+		var accounts string
+		require.NoError(t, w.server.Admin().QueryRowContext(w.ctx, holders).Scan(&accounts))
+		_, err := w.server.Admin().ExecContext(w.ctx, "REVOKE SELECT ON performance_schema.* FROM "+accounts)
+		require.NoError(t, err)
+	}
+	tests := maps.Clone(rowWaits)
+	maps.DeleteFunc(tests, func(name string, _ func(*testing.T, watched)) bool { return strings.Contains(name, "long") })
+	w.run(t, tests)
 }
 
 func TestWaitsForDDLAndLocksOfOtherKinds(t *testing.T) {
