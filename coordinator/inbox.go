@@ -47,17 +47,32 @@ func (c *Coordinator) openInbox(ctx context.Context) (jetstream.Consumer, error)
 		if err != nil {
 			return err
 		}
-		consumer, err = eventlog.Ask(ctx, c.conn, func(ctx context.Context, _ bool) (jetstream.Consumer, error) {
-			return stream.CreateOrUpdateConsumer(ctx, jetstream.ConsumerConfig{
-				Durable: inboxConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: redeliverAfter, MaxAckPending: maxDelivered,
-			})
-		})
+		consumer, err = c.ensureConsumer(ctx, stream)
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open the streams of published intents: %w", err)
 	}
 	return consumer, nil
+}
+
+// ensureConsumer writes nothing if the consumer is as it should be, as a slow disk makes readers open it again.
+func (c *Coordinator) ensureConsumer(ctx context.Context, stream jetstream.Stream) (jetstream.Consumer, error) {
+	want := jetstream.ConsumerConfig{
+		Durable: inboxConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: redeliverAfter, MaxAckPending: maxDelivered,
+	}
+	consumer, err := eventlog.Ask(ctx, c.conn, func(ctx context.Context, _ bool) (jetstream.Consumer, error) {
+		return stream.Consumer(ctx, inboxConsumer)
+	})
+	if err == nil {
+		have := consumer.CachedInfo().Config
+		if have.AckWait == want.AckWait && have.MaxAckPending == want.MaxAckPending {
+			return consumer, nil
+		}
+	} else if !errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return nil, err
+	}
+	return stream.CreateOrUpdateConsumer(ctx, want)
 }
 
 // readInbox submits published intents until ctx ends. Each stays in the stream

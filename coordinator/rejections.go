@@ -38,12 +38,19 @@ func (c *Coordinator) openRejections(ctx context.Context, js jetstream.JetStream
 	if err == nil {
 		want.Replicas = max(want.Replicas, stream.CachedInfo().Config.Replicas)
 	}
-	stream, err = eventlog.Ask(ctx, c.conn, func(ctx context.Context, _ bool) (jetstream.Stream, error) { return js.CreateOrUpdateStream(ctx, want) })
+	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && !sameLimits(stream.CachedInfo().Config, want) {
+		stream, err = js.CreateOrUpdateStream(ctx, want)
+	}
 	if err != nil {
 		return fmt.Errorf("stream %s: %w", want.Name, err)
 	}
 	c.rejections.Store(&rejections{js: js, stream: stream})
 	return nil
+}
+
+func sameLimits(have, want jetstream.StreamConfig) bool {
+	return have.Replicas == want.Replicas && have.MaxAge == want.MaxAge && have.MaxMsgs == want.MaxMsgs &&
+		have.MaxMsgsPerSubject == want.MaxMsgsPerSubject && max(have.MaxBytes, 0) == want.MaxBytes
 }
 
 // rejections is the open stream.

@@ -6,10 +6,11 @@ import (
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 const (
-	spaceInterval = 500 * time.Millisecond
+	spaceInterval = 2 * timing.Check
 	// messageOverhead is about what the stream stores beside a message's data.
 	messageOverhead = 64
 	maxReserve      = 256 << 20

@@ -15,13 +15,14 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 const (
 	// A stream's settings are read again after refreshAfter, and are not used after trustFor.
 	refreshAfter = time.Second
-	trustFor     = 5 * time.Second
-	lookupTime   = time.Second
+	trustFor     = timing.Heal
 	maxStreams   = 4096
 )
 
@@ -88,9 +89,11 @@ func (d *directory) lookUp(subject string) (*stream, error) {
 }
 
 func (d *directory) read(subject string) (*stream, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), lookupTime)
+	ctx, cancel := context.WithTimeout(context.Background(), timing.Heal)
 	defer cancel()
-	name, err := d.js.StreamNameBySubject(ctx, subject)
+	name, err := eventlog.Ask(ctx, d.js.Conn(), func(ctx context.Context, _ bool) (string, error) {
+		return d.js.StreamNameBySubject(ctx, subject)
+	})
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, &Unfit{fmt.Sprintf("no JetStream stream captures subject %q; create one first", subject)}
 	}
@@ -102,6 +105,8 @@ func (d *directory) read(subject string) (*stream, error) {
 	if d.isSilent(name) {
 		return s, nil
 	}
+	ctx, cancel = context.WithTimeout(ctx, refreshAfter)
+	defer cancel()
 	handle, err := d.js.Stream(ctx, name)
 	if err != nil {
 		d.noteSilent(name)

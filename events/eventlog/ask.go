@@ -27,7 +27,7 @@ const (
 
 var errSilent = fmt.Errorf("JetStream has not answered for %s: %w", maxSilence, context.DeadlineExceeded)
 
-// Ask gives the first answer to a request, which must be safe to repeat, also concurrently.
+// Ask gives the first answer to a request, which must be safe and cheap to repeat, also concurrently.
 // It fails once the connection is lost.
 func Ask[T any](ctx context.Context, nc *nats.Conn, request func(ctx context.Context, repeated bool) (T, error)) (T, error) {
 	type answer struct {

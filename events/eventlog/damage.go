@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // A damaged message stops every reader, as none can know what it said. The way on
@@ -16,7 +17,7 @@ import (
 // Trimming drops the oldest messages first, so a Skip outlasts its message.
 
 // skipInterval is how often a reader that waits looks for a Skip.
-const skipInterval = 250 * time.Millisecond
+const skipInterval = timing.Check
 
 // manner is what a Log does at a damaged message that has no Skip.
 type manner uint8

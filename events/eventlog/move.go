@@ -14,7 +14,7 @@ import (
 //
 // If that does not help, the log is only slow, and a move would just drop the answers that are
 // on their way. From then on a server is left only if it cannot reach the cluster's leader,
-// whose list of streams no disk delays.
+// whose list of streams is in memory.
 type mover struct {
 	mu sync.Mutex
 	// silentAt is when the log was last found silent, and triedAt when something was last done about that.

@@ -29,7 +29,7 @@ func EnsureStream(ctx context.Context, js jetstream.JetStream, want jetstream.St
 	want.Storage, want.Discard = jetstream.FileStorage, jetstream.DiscardNew
 	stream, err := Ask(ctx, js.Conn(), func(ctx context.Context, _ bool) (jetstream.Stream, error) { return js.Stream(ctx, want.Name) })
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = Ask(ctx, js.Conn(), func(ctx context.Context, _ bool) (jetstream.Stream, error) { return js.CreateStream(ctx, want) })
+		stream, err = js.CreateStream(ctx, want)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("stream %s: %w", want.Name, err)
@@ -50,7 +50,7 @@ func EnsureStream(ctx context.Context, js jetstream.JetStream, want jetstream.St
 	if update.Replicas == info.Config.Replicas && update.MaxBytes == info.Config.MaxBytes {
 		return stream, nil
 	}
-	return Ask(ctx, js.Conn(), func(ctx context.Context, _ bool) (jetstream.Stream, error) { return js.UpdateStream(ctx, update) })
+	return js.UpdateStream(ctx, update)
 }
 
 func checkSafe(c *jetstream.StreamConfig, retention jetstream.RetentionPolicy) error {
@@ -75,7 +75,8 @@ func checkSafe(c *jetstream.StreamConfig, retention jetstream.RetentionPolicy) e
 }
 
 // Persist repeats try for as long as JetStream is merely away, as during an election.
-// A try has no time limit, so its requests should go through Ask.
+// A try has no time limit. It should read through Ask, and write only what is missing, once:
+// each write costs syncs, and if its answer is late, the next try finds it done.
 func Persist(ctx context.Context, logger *slog.Logger, try func(context.Context) error) error {
 	warnAt := time.Now().Add(timing.Silence)
 	for {

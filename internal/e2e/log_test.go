@@ -115,3 +115,27 @@ func TestAFullLogRefusesAndLosesNothing(t *testing.T) {
 	b.commit(transfer("", 1, 1))
 	b.requireMoved(1, moved+1)
 }
+
+// Each write costs syncs, which on a slow disk outlast the wait for its answer.
+func TestARestartRewritesNoStream(t *testing.T) {
+	t.Parallel()
+	b := newBank(t, true)
+	require.NoError(t, b.Stop())
+	require.NoError(t, b.Run(testenv.Roles{Server: true}).WaitReady(b.ctx))
+	admin, err := b.ConnectAdmin()
+	require.NoError(t, err)
+	requests, err := admin.SubscribeSync("$JS.API.>")
+	require.NoError(t, err)
+	require.NoError(t, admin.Flush())
+
+	require.NoError(t, b.Run(testenv.Roles{Coordinator: true}).WaitReady(b.ctx))
+	require.NoError(t, admin.Publish("$JS.API.INFO", nil))
+	var subjects []string
+	for !slices.Contains(subjects, "$JS.API.INFO") {
+		m, err := requests.NextMsgWithContext(b.ctx)
+		require.NoError(t, err)
+		subjects = append(subjects, m.Subject)
+		assert.NotRegexp(t, `STREAM\.(CREATE|UPDATE)|CONSUMER\.CREATE\.lockstep_intents`, m.Subject)
+	}
+	assert.Contains(t, subjects, "$JS.API.STREAM.INFO.lockstep_rejections")
+}
