@@ -6,6 +6,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -159,6 +160,7 @@ func TestBudget(t *testing.T) {
 		"the order of the queue":  testQueueOrder,
 		"a cycle through a queue": testQueueCycle,
 		"idle holders":            testIdleHolders,
+		"slow intents":            testSlowIntents,
 		"pinned connections":      testPinLimit,
 		"prepared statements":     testStatementBudget,
 		"no room for a statement": testNoRoomForStatements,
@@ -310,6 +312,28 @@ func testPinLimit(t *testing.T, server *mysqld.Server) {
 	assert.Greater(t, pins, 24, "they are not held to the shard's part")
 	assert.Less(t, s.status("Max_used_connections"), 64)
 	last.do(notes(0)...)
+}
+
+func testSlowIntents(t *testing.T, server *mysqld.Server) {
+	s := openStock(t, server, false, "", smallest)
+	holder := s.session()
+	holder.do("BEGIN", add("b", 1, 1))
+	const intents, deposit = 12, "UPDATE account SET balance = balance + 1 WHERE id = 1"
+	var calls []*lockstep.Call
+	for range intents {
+		calls = append(calls, s.client.Start(s.ctx, lockstep.NewIntent("", lockstep.SQL("a", deposit), lockstep.SQL("b", deposit))))
+	}
+	s.until("one finds no connection", func() bool {
+		return slices.ContainsFunc(logged[*events.Vote](s.bank), func(v *events.Vote) bool { return v.Stall == events.StallBusy })
+	})
+	s.session().do(notes(0)...)
+	holder.do("COMMIT")
+	for _, call := range calls {
+		outcome, err := call.Wait()
+		require.NoError(t, err)
+		assert.Equal(t, events.StateCommitted, outcome.State)
+	}
+	assert.Equal(t, "112 113", s.balances(1))
 }
 
 func testIdleHolders(t *testing.T, server *mysqld.Server) {
