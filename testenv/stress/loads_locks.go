@@ -37,6 +37,7 @@ func hotRow(readers, writers int) func(*scene) error {
 			finished := atOnce(waiters, wait)
 			// The rest may be waiting for a connection.
 			err := inOrder(s.running(target, len(waiters)/3, "info LIKE '%counter%id = 0%'"), outlastSilence)
+			s.journal.Info("lets go", "load", s.name)
 			return errors.Join(err, holder.all("COMMIT"), finished())
 		})
 	}
