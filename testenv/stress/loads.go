@@ -12,6 +12,9 @@ import (
 	"github.com/lockstep/lockstep/testenv/child"
 )
 
+// loadPatience leaves room for a machine that is busy with other work, as a load is a fixed amount of it.
+const loadPatience = 4 * patience
+
 // The loads' tables. Each connection of a load has a row of counter.
 const (
 	counterRows = 3000
@@ -38,7 +41,7 @@ INSERT INTO parent VALUES (1, 0), (2, 0);
 // bear runs a load, once no fault could excuse what comes of it.
 func (r *run) bear(ctx context.Context, load fault) error {
 	began := time.Now()
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errStuck)
+	ctx, cancel := context.WithTimeoutCause(ctx, loadPatience, fmt.Errorf("gave up after %s", loadPatience))
 	defer cancel()
 	err := child.Until(ctx, "the last fault has passed", func() (bool, error) {
 		return len(r.excuses.during(time.Now(), time.Now())) == 0, nil

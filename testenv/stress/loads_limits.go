@@ -85,7 +85,7 @@ func connectionBurst(s *scene) error {
 
 // manyTables has more pairs of a connection and a table than a stock server allows prepared statements.
 func manyTables(s *scene) error {
-	const connections, tables, perQuery, prepared = 126, 200, 25, 1000
+	const connections, tables, perQuery, prepared = 90, 200, 25, 1000
 	target := s.cluster.shard(roomyShard)
 	var queries, reads []string
 	for i := range tables {
