@@ -24,9 +24,10 @@ type commit struct {
 	markers, undoes []events.Round
 	outcomes        int
 	changes         map[string]*logged
-	effects         map[effect]*logged
 	rows            int
 	lives           map[*binlog.Table]*life
+	// effects has a count for each way to read binlog.Change.Targets.
+	effects [2]map[effect]*logged
 }
 
 // maxShown bounds the rows that a violation shows.
@@ -139,13 +140,15 @@ func ownTable(name string) bool {
 func (s *shard) count(c *commit, change binlog.Change) {
 	c.rows++
 	tally(c.changes, change.Table.Name, change)
-	if change.Cause == "" || ownTable(change.Cause) {
-		return
+	for i, target := range change.Targets {
+		if target == "" || target == change.Table.Name || ownTable(target) {
+			continue
+		}
+		if c.effects[i] == nil {
+			c.effects[i] = map[effect]*logged{}
+		}
+		tally(c.effects[i], effect{s.tables.named(target), target, change.Table.Name}, change)
 	}
-	if c.effects == nil {
-		c.effects = map[effect]*logged{}
-	}
-	tally(c.effects, effect{s.tables.named(change.Cause), change.Cause, change.Table.Name}, change)
 }
 
 func tally[K comparable](counts map[K]*logged, key K, change binlog.Change) {

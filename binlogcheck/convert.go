@@ -26,7 +26,7 @@ func (l *life) forecastRow(old *life, image binlog.Image) []forecast {
 	for _, cell := range image.Cells() {
 		cells = append(cells, cell)
 	}
-	row := make([]forecast, len(l.columns))
+	row, retyped := make([]forecast, len(l.columns)), false
 	for i, source := range l.sourcesIn(old) {
 		c, charset := l.columns[i], ""
 		retypes := c.retypes[:l.retypes[i]]
@@ -37,10 +37,16 @@ func (l *life) forecastRow(old *life, image binlog.Image) []forecast {
 			retypes, charset = retypes[old.retypes[source]:], old.Columns[source].Charset
 		}
 		for _, r := range retypes {
-			row[i] = row[i].as(r.as)
+			row[i], retyped = row[i].as(r.as), true
 		}
 		if f := &row[i]; (source < 0 || len(retypes) > 0) && f.State == binlog.Known {
 			f.guess = f.guess || !recodesAsIs(f.Text, charset, l.Columns[i].Charset, len(retypes))
+		}
+	}
+	for i := range row {
+		// The server works it out anew from the other columns, which are compared.
+		if retyped && l.Columns[i].Stored && !slices.Contains(l.key, i) {
+			row[i].Cell = binlog.Cell{State: binlog.Unknown}
 		}
 	}
 	return row

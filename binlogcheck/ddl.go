@@ -47,7 +47,7 @@ func (s *shard) define(d binlog.DDL, at binlog.Ordinal) {
 	switch d.Verb {
 	case binlog.Create:
 		s.tables.beginEra(t, at, true)
-		t.allKnown = !d.Opaque
+		t.allKnown, t.layout = !d.Opaque, new(layout).after(d)
 		s.addRules(t, d.ForeignKeys, at)
 	case binlog.Truncate:
 		s.tables.beginEra(t, at, true)
@@ -102,6 +102,7 @@ func (s *shard) alter(t *table, d binlog.DDL, at binlog.Ordinal) {
 		s.dropRule(t, name, at)
 	}
 	s.alterColumns(t, d.Columns, at)
+	t.layout = t.layout.after(d)
 	if d.Recoded {
 		for _, c := range t.columns {
 			c.retypes = append(c.retypes, retype{at: at})
@@ -119,7 +120,7 @@ func (s *shard) obscure(t *table, at binlog.Ordinal) {
 	t.unseen.add(at, at, reason)
 	t.hidden.add(at, at, reason)
 	s.mayDropRules(t, at)
-	t.allKnown, t.obscuredAt = false, at
+	t.allKnown, t.obscuredAt, t.layout = false, at, nil
 }
 
 // alterColumns takes away all old names before it gives any new one, so two columns may swap theirs.

@@ -2,10 +2,13 @@ package binlogcheck_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/lockstep/lockstep/binlogcheck"
+	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/testenv/mysqld"
 )
 
 // alteration has a table t, with rows 1 to 3, whose column v has a type and a value.
@@ -24,6 +27,7 @@ var alterations = []alteration{
 	{"INT", "5", "ALTER TABLE t ADD w VARCHAR(9) DEFAULT 'new', ADD x CHAR(2) NOT NULL, ADD y ENUM('a', 'b') DEFAULT 'b'", "y = 'a'"},
 	{"INT", "5", "ALTER TABLE t ADD w TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP, ADD x DATETIME(3) DEFAULT '2020-01-01'", "x = NULL"},
 	{"INT", "5", "ALTER TABLE t ADD w INT AS (v + 1) STORED, ADD x INT AS (v + 2)", "v = 6"},
+	{"INT", "5", "ALTER TABLE t ADD w BIT(3) NOT NULL DEFAULT b'101'", "w = 0"},
 	{"INT", "5", "ALTER TABLE t DROP v; ALTER TABLE t ADD v INT DEFAULT 7", "v = 5"},
 	{"INT", "5", "ALTER TABLE t MODIFY v INT FIRST, MODIFY id BIGINT AFTER n", "v = 6"},
 	{"INT", "5", "ALTER TABLE t CHANGE v n INT, CHANGE n v INT", "v = 6"},
@@ -51,6 +55,16 @@ var alterations = []alteration{
 
 // Row 1 is changed again after the DDL, and row 2 is only seen live.
 func TestRowsAreFollowedAcrossDDL(t *testing.T) {
+	t.Run("FULL", func(t *testing.T) { followAcross(t, "FULL", alterations) })
+	// This logs neither members nor names, so those must come from CREATE TABLE.
+	t.Run("MINIMAL", func(t *testing.T) {
+		followAcross(t, "MINIMAL", slices.DeleteFunc(slices.Clone(alterations), func(a alteration) bool {
+			return strings.HasSuffix(a.column, "'b')") || strings.Contains(a.ddl, " LIKE ")
+		}))
+	})
+}
+
+func followAcross(t *testing.T, metadata string, alterations []alteration) {
 	// on gives each alteration a table of its own.
 	on := func(i int, sql string) string {
 		name := fmt.Sprint(" t", i)
@@ -63,6 +77,8 @@ func TestRowsAreFollowedAcrossDDL(t *testing.T) {
 		return script
 	}
 	r := newRig(t, each(func(a alteration) string { return "CREATE TABLE t (id INT PRIMARY KEY, v " + a.column + ", n INT)" }))
+	r.exec("a", "SET GLOBAL binlog_row_metadata = '"+metadata+"'")
+	defer r.exec("a", "SET GLOBAL binlog_row_metadata = 'FULL'")
 	commit := func(id string, sql func(alteration) string) {
 		var statements []string
 		for i, a := range alterations {
@@ -166,6 +182,34 @@ func TestRowsAreFollowedThroughTriggers(t *testing.T) {
 	r.execUnlogged("a", "DELETE FROM audit WHERE id = 2")
 	report := r.check()
 	r.Equal(map[binlogcheck.Kind]int{binlogcheck.WrongCount: 2, binlogcheck.UnloggedChange: 1}, report.Counts, text(report))
+}
+
+// A replica lists a statement's tables in another order.
+func TestTriggersAndCascadesAreFollowedOnAPromotedReplica(t *testing.T) {
+	t.Parallel()
+	old := ownServer(t)
+	r := rigOn(t, old, family+`CREATE TABLE audit (id INT PRIMARY KEY); CREATE TABLE tally (id INT PRIMARY KEY);
+		CREATE TRIGGER audit AFTER DELETE ON account FOR EACH ROW INSERT INTO audit VALUES (OLD.id);
+		CREATE TRIGGER tally BEFORE INSERT ON audit FOR EACH ROW INSERT INTO tally VALUES (NEW.id);`)
+	replica, err := old.StartReplica(t.Context(), mysqld.ReplicaOptions{})
+	r.NoError(err)
+	defer replica.Close()
+	r.commit(intent("t", "a", "DELETE FROM account WHERE id < 3", "a", "INSERT INTO audit VALUES (9)"))
+	r.NoError(replica.CatchUp(t.Context()))
+	r.NoError(replica.Promote(t.Context()))
+	r.cfg.Shards["a"] = config.Shard{DSN: replica.DSN(r.schemas["a"])}
+	r.expect(r.check(), binlogcheck.Pass, replica.Addr())
+}
+
+func TestACascadeThroughRowsFromBeforeTheBinlogIsALimit(t *testing.T) {
+	r := newRig(t, "SET sql_log_bin = 0;"+family+"SET sql_log_bin = 1; UPDATE charge SET amount = 1;")
+	r.commit(intent("t", "a", "DELETE FROM account WHERE id = 1"))
+	// A server that logs cascades leaves nothing to doubt.
+	if report := r.check(); report.Verdict != binlogcheck.Pass {
+		r.expect(report, binlogcheck.Partial, "a cascade through rows of table card")
+	}
+	r.execUnlogged("a", "UPDATE charge SET amount = 2 WHERE id = 3")
+	r.expectOnly(r.check(), binlogcheck.UnloggedChange, "a", "amount=2")
 }
 
 func TestAStatementThatWritesMoreTablesThanVotedIsFound(t *testing.T) {

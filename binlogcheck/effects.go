@@ -24,28 +24,42 @@ func (s *shard) checkCounts(ctx context.Context, c *commit, round events.Round, 
 	if voted.compare(c.changes, s.host.Canonical) == exact {
 		return
 	}
-	own, causes := s.withoutEffects(c, voted)
-	fit := voted.compare(own, s.host.Canonical)
-	if fit != exact {
-		if !s.excuse(ctx, voted, fit) {
-			s.findings.add(s.wrongCount(c, round, voted))
+	best := deficit
+	var idle []*table
+	for _, effects := range c.effects {
+		own, causes := s.withoutEffects(c.changes, effects, voted)
+		fit := voted.compare(own, s.host.Canonical)
+		if best = min(best, fit); fit != exact {
+			continue
 		}
-		return
+		idle = slices.DeleteFunc(causes, func(t *table) bool { return s.passesOn(ctx, t) })
+		if len(idle) == 0 || voted.traits&callsFunction != 0 {
+			return
+		}
 	}
-	for _, t := range causes {
-		if !t.passesOn && voted.traits&callsFunction == 0 {
-			s.surpluses.add(t, c.at, func() Violation { return s.wrongCount(c, round, voted) })
-		}
+	if best == exact {
+		s.surpluses.add(idle[0], c.at, func() Violation { return s.wrongCount(c, round, voted) })
+	} else if !s.excuse(ctx, voted, best) {
+		s.findings.add(s.wrongCount(c, round, voted))
 	}
 }
 
+// passesOn reports whether the table is known to have a trigger, or a child that it cascades to.
+func (s *shard) passesOn(ctx context.Context, t *table) bool {
+	if t.passesOn {
+		return true
+	}
+	d, err := s.definition(ctx, t.name)
+	return err == nil && (d.Triggers || d.Cascades)
+}
+
 // withoutEffects takes off what the voted statements changed in other tables, and gives the tables that did so.
-func (s *shard) withoutEffects(c *commit, v *counts) (own map[string]*logged, causes []*table) {
+func (s *shard) withoutEffects(changes map[string]*logged, effects map[effect]*logged, v *counts) (own map[string]*logged, causes []*table) {
 	isVoted := func(name string) bool {
 		return slices.ContainsFunc(v.tables, func(t voted) bool { return s.host.Canonical(t.table) == name })
 	}
-	own = maps.Clone(c.changes)
-	for e, made := range c.effects {
+	own = maps.Clone(changes)
+	for e, made := range effects {
 		// A statement that joins tables writes each of them itself.
 		if !isVoted(e.from) || v.traits&joined != 0 && isVoted(e.to) {
 			continue
@@ -106,8 +120,8 @@ func (s *shard) excuse(ctx context.Context, voted *counts, f fit) bool {
 	return false
 }
 
-// surpluses holds back the groups with effects that the binlog has no trigger or foreign key for.
-// When the pass ends, the catalog may show one that is older than the binlog.
+// surpluses holds back the groups with effects that no trigger or foreign key explains until
+// the pass ends, since the binlog may yet show that one was dropped, or its table renamed.
 type surpluses map[*table]*unexplained
 
 type unexplained struct {

@@ -148,6 +148,10 @@ func (s *shard) adoptScans(last bool) {
 				sc.life = s.beginLife(t, sc.described)
 				sc.life.described = true
 			}
+			// No DDL has come since the catalog named these columns.
+			if len(sc.life.key) > 0 && !t.stale {
+				t.layout, t.guessed = layoutOf(sc.life.Table), nil
+			}
 			s.needKey(sc.life)
 			sc.life.era.live = sc.life
 		}

@@ -28,8 +28,12 @@ type table struct {
 	// life is the latest. It is stale if DDL has come since.
 	life  *life
 	stale bool
+	// logged is how the binlog last gave the table.
+	logged *binlog.Table
 	// alteredAt is where DDL last changed the table.
 	alteredAt binlog.Ordinal
+	// layout is nil unless the order of the columns is known.
+	layout *layout
 	// guessed has the eras whose columns were named from the catalog, as the binlog has no names.
 	guessed []*era
 
@@ -150,11 +154,18 @@ func (s *shard) lifeOf(c *commit, logged *binlog.Table) *life {
 		return l
 	}
 	t := s.tables.named(logged.Name)
+	if t.logged == logged && t.life != nil && !t.stale && !t.life.described {
+		c.lives[logged] = t.life
+		return t.life
+	}
+	named := t.layout.name(logged)
+	t.logged = logged
 	switch l = t.life; {
 	case l == nil || t.stale || l.described:
-		l = s.beginLife(t, logged)
-	case !l.SameShape(logged):
+		l = s.beginLife(t, named)
+	case !l.SameShape(named):
 		s.loseTrack(t, c.at, "has other columns, without DDL in the binlog,")
+		t.layout = nil
 		l = s.beginLife(t, logged)
 	}
 	c.lives[logged] = l

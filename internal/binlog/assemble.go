@@ -79,7 +79,7 @@ func (a *assembler) rotate(next Position) error {
 func (a *assembler) begin(begun bool) {
 	a.discard()
 	a.open, a.begun, a.savepoints = &Transaction{Start: a.at}, begun, nil
-	a.rows.target = nil
+	clear(a.rows.targets[:])
 }
 
 func (a *assembler) discard() {
@@ -110,7 +110,7 @@ func (a *assembler) add(e *replication.BinlogEvent, end uint32) error {
 			}
 		}
 	case *replication.TableMapEvent:
-		a.rows.target = cmp.Or(a.rows.target, event)
+		a.rows.targets = [...]*replication.TableMapEvent{cmp.Or(a.rows.targets[0], event), event}
 	case *replication.RowsEvent:
 		return a.rows.decode(a.ctx, event, a.open)
 	case *replication.QueryEvent:

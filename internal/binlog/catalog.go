@@ -36,7 +36,7 @@ FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 
 const cascadeSQL = `SELECT 1 FROM information_schema.referential_constraints
 	WHERE (update_rule IN ('CASCADE', 'SET NULL') OR delete_rule IN ('CASCADE', 'SET NULL')) AND `
 
-const columnsSQL = `SELECT column_name, data_type, column_type LIKE '% unsigned%', extra LIKE '%VIRTUAL%',
+const columnsSQL = `SELECT column_name, data_type, column_type LIKE '% unsigned%', extra LIKE '%VIRTUAL%', extra LIKE '%STORED%',
 	COALESCE(character_set_name, ''), column_key = 'PRI'
 FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = ? ORDER BY ordinal_position`
 
@@ -59,7 +59,7 @@ func (s *Server) Describe(ctx context.Context, table string) (*Definition, error
 func (d *Definition) scanColumn(rows *sql.Rows) error {
 	var c Column
 	var inKey bool
-	err := rows.Scan(&c.Name, &c.dataType, &c.Unsigned, &c.virtual, &c.Charset, &inKey)
+	err := rows.Scan(&c.Name, &c.dataType, &c.Unsigned, &c.virtual, &c.Stored, &c.Charset, &inKey)
 	c.logged = cmp.Or(dataTypes[c.dataType], mysql.MYSQL_TYPE_GEOMETRY)
 	c.Kind, c.Charset = kinds[c.logged], charsetName(c.Charset)
 	if c.Kind.IsString() {

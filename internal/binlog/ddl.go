@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"fmt"
+	"math/big"
 	"strconv"
 	"strings"
 	"time"
@@ -33,9 +34,12 @@ type DDL struct {
 
 	// Columns all take effect at once: each old name is from before the statement.
 	Columns []ColumnChange
-	// Rekeyed says that the primary key may have changed, and Recoded that every string's character set may.
-	Rekeyed, Recoded bool
-	ForeignKeys      []ForeignKey
+	// Rekeyed says that the primary key is now Key, which is empty for none.
+	Rekeyed bool
+	Key     []string
+	// Recoded says that every string's character set may have changed.
+	Recoded     bool
+	ForeignKeys []ForeignKey
 	// DroppedConstraints may name foreign keys.
 	DroppedConstraints []string
 	// Opaque says that the fields above do not tell all that the statement did.
@@ -45,8 +49,11 @@ type DDL struct {
 // ColumnChange adds a column if Old is empty, and drops one if New is.
 type ColumnChange struct {
 	Old, New string
-	// As is nil if the column is only dropped or renamed.
+	// As is nil if the column is dropped, only renamed, or created with its table.
 	As *ColumnSpec
+	// First and After move the column.
+	First bool
+	After string
 	// Optional is IF EXISTS or IF NOT EXISTS.
 	Optional bool
 }
@@ -94,6 +101,9 @@ func (r ddlReader) read(statement ast.StmtNode) (list []DDL) {
 		// With IF NOT EXISTS it is logged even if it did nothing.
 		if !n.IfNotExists {
 			d := DDL{Verb: Create, Table: r.table(n.Table)}
+			for _, c := range n.Cols {
+				d.Columns = append(d.Columns, ColumnChange{New: c.Name.Name.O})
+			}
 			r.addConstraints(&d, n.Cols, n.Constraints...)
 			list = append(list, d)
 		}
@@ -140,6 +150,11 @@ func (r ddlReader) addSpec(d *DDL, spec *ast.AlterTableSpec) {
 			} else if spec.Tp == ast.AlterTableModifyColumn {
 				change.Old = change.New
 			}
+			if to := spec.Position; to != nil && to.Tp == ast.ColumnPositionAfter {
+				change.After = to.RelativeColumn.Name.O
+			} else if to != nil {
+				change.First = to.Tp == ast.ColumnPositionFirst
+			}
 			d.Columns = append(d.Columns, change)
 		}
 		r.addConstraints(d, spec.NewColumns, spec.NewConstraints...)
@@ -174,6 +189,9 @@ func (r ddlReader) addSpec(d *DDL, spec *ast.AlterTableSpec) {
 func (r ddlReader) addConstraints(d *DDL, columns []*ast.ColumnDef, constraints ...*ast.Constraint) {
 	for _, c := range columns {
 		for _, o := range c.Options {
+			if o.Tp == ast.ColumnOptionPrimaryKey {
+				d.Rekeyed, d.Key = true, []string{c.Name.Name.O}
+			}
 			// MySQL 8 ignores REFERENCES in a column's definition.
 			if o.Tp == ast.ColumnOptionReference && !r.server.mySQL8() {
 				d.ForeignKeys = append(d.ForeignKeys, r.foreignKey(d.Table, "", []string{c.Name.Name.O}, o.Refer))
@@ -181,7 +199,9 @@ func (r ddlReader) addConstraints(d *DDL, columns []*ast.ColumnDef, constraints 
 		}
 	}
 	for _, c := range constraints {
-		d.Rekeyed = d.Rekeyed || c.Tp == ast.ConstraintPrimaryKey
+		if c.Tp == ast.ConstraintPrimaryKey {
+			d.Rekeyed, d.Key = true, columnNames(c.Keys)
+		}
 		if c.Tp == ast.ConstraintForeignKey {
 			d.ForeignKeys = append(d.ForeignKeys, r.foreignKey(d.Table, c.Name, columnNames(c.Keys), c.Refer))
 		}
@@ -261,6 +281,8 @@ func (r ddlReader) constant(expression ast.ExprNode) (Cell, Kind) {
 			return Cell{Known, []byte(v)}, Text
 		case float64:
 			return Cell{Known, strconv.AppendFloat(nil, v, 'g', -1, 64)}, Double
+		case test_driver.BinaryLiteral:
+			return Cell{Known, new(big.Int).SetBytes(v).Append(nil, 10)}, Bit
 		case int64, uint64, *test_driver.MyDecimal:
 			return Cell{Known, fmt.Append(nil, v)}, Decimal
 		}

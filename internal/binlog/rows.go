@@ -1,7 +1,6 @@
 package binlog
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 
@@ -16,9 +15,9 @@ type rowDecoder struct {
 	// undecoded has the rows of the events that were parsed but not yet handled,
 	// which are many in a compressed transaction.
 	undecoded map[*replication.RowsEvent][]byte
-	// target is the first table that the current statement has mapped. A server maps
-	// all that a statement may write before its first row, and its own table first.
-	target *replication.TableMapEvent
+	// targets has the first and the last table that the current statement has mapped.
+	// A server maps all that a statement may write before its first row.
+	targets [2]*replication.TableMapEvent
 
 	packer
 	before, after Image
@@ -35,9 +34,9 @@ func (d *rowDecoder) postpone(e *replication.RowsEvent, data []byte) error {
 }
 
 func (d *rowDecoder) decode(ctx context.Context, e *replication.RowsEvent, into *Transaction) error {
-	target := d.target
+	targets := d.targets
 	if e.Flags&replication.STMT_END_F != 0 {
-		d.target = nil
+		clear(d.targets[:])
 	}
 	data, ours := d.undecoded[e]
 	if !ours {
@@ -54,8 +53,12 @@ func (d *rowDecoder) decode(ctx context.Context, e *replication.RowsEvent, into 
 		return fmt.Errorf("%w: rows of table %s: %w", errUnreadable, t.Name, err)
 	}
 	from := origin{table: t, keysUnchecked: e.Flags&replication.NO_FOREIGN_KEY_CHECKS_F != 0}
-	if target != nil && !bytes.Equal(target.Table, e.Table.Table) && d.server.isSchema(string(target.Schema)) {
-		from.cause = d.server.Canonical(string(target.Table))
+	for i, target := range targets {
+		if target == e.Table {
+			from.targets[i] = t.Name
+		} else if target != nil && d.server.isSchema(string(target.Schema)) {
+			from.targets[i] = d.server.Canonical(string(target.Table))
+		}
 	}
 	kind := e.Type()
 	for i := 0; i < len(e.Rows); {

@@ -21,6 +21,8 @@ type Table struct {
 	// Current is the definition at the time of reading.
 	Current *Definition
 
+	// typed says that the binlog has the signs and character sets.
+	typed bool
 	types []byte
 	meta  []uint16
 }
@@ -32,7 +34,8 @@ type Column struct {
 	// Charset is empty unless the column holds strings, and it is known.
 	Charset string
 
-	// dataType and virtual are from the catalog, if it has the column.
+	// Stored, dataType and virtual are from the catalog, if it has the column. Stored is a generated column that rows hold.
+	Stored   bool
 	dataType string
 	virtual  bool
 	// padTo is the length of a BINARY.
@@ -83,6 +86,28 @@ func (t *Table) nameFrom(m *replication.TableMapEvent) {
 			t.Key = append(t.Key, i)
 		}
 	}
+}
+
+// Named gives a Guessed table with the names and the key that it is known to have had,
+// or nil if its images were read by a guess that does not fit those.
+func (t *Table) Named(names []string, key []int) *Table {
+	if !t.typed || len(names) != len(t.Columns) {
+		return nil
+	}
+	named := *t
+	named.Columns, named.Key, named.Guessed = slices.Clone(t.Columns), key, false
+	for i, name := range names {
+		var now Column
+		if at := indexOf(t.Current.columns, name); at >= 0 {
+			now = t.Current.columns[at]
+		}
+		c := &named.Columns[i]
+		if c.virtual && !now.virtual {
+			return nil
+		}
+		c.Name, c.Stored, c.dataType, c.virtual = name, now.Stored, now.dataType, now.virtual
+	}
+	return &named
 }
 
 // IsJSON reports whether the column holds MySQL's binary JSON. Its text in the

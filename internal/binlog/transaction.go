@@ -40,9 +40,10 @@ type Transaction struct {
 type Change struct {
 	Table         *Table
 	Before, After Image
-	// Cause is the table that the statement wrote first, if that is another. The change
-	// is then a trigger's or a cascade's, unless the statement writes several tables.
-	Cause string
+	// Targets has the first and the last table that the statement could write, or "" for one of
+	// another schema. Its own is the first, or the last once a replica has turned the list round.
+	// A change to any other is a trigger's or a cascade's, unless the statement writes several.
+	Targets [2]string
 	// KeysUnchecked says that foreign_key_checks was off, so nothing cascaded.
 	KeysUnchecked bool
 }
@@ -50,13 +51,13 @@ type Change struct {
 // origin is what the changes of one rows event have in common.
 type origin struct {
 	table         *Table
-	cause         string
+	targets       [2]string
 	keysUnchecked bool
 }
 
 func (t *Transaction) change(f spill.Fields) Change {
 	o := &t.origins[f.Uint()]
-	return Change{o.table, f.Bytes(), f.Bytes(), o.cause, o.keysUnchecked}
+	return Change{o.table, f.Bytes(), f.Bytes(), o.targets, o.keysUnchecked}
 }
 
 // Changes yields the changes in order. Their images are valid until the next.

@@ -109,6 +109,7 @@ func charsetName(name string) string {
 func (t *Table) typeFrom(m *replication.TableMapEvent) {
 	signs, collations := m.UnsignedMap(), m.CollationMap()
 	enums, sets := m.EnumStrValueMap(), m.SetStrValueMap()
+	t.typed = len(signs)+len(collations) > 0
 	for i := range t.Columns {
 		c := &t.Columns[i]
 		c.logged = m.ColumnType[i]
@@ -124,7 +125,9 @@ func (t *Table) typeFrom(m *replication.TableMapEvent) {
 		case c.Kind == Bit:
 			c.Unsigned = true
 		}
-		if name := charsetOf(collations[i]); name != "" {
+		if t.typed && !c.Kind.IsString() {
+			c.Charset = ""
+		} else if name := charsetOf(collations[i]); name != "" {
 			c.Charset = name
 		}
 		if c.padTo = 0; c.Kind == Char && c.Charset == Binary {

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -121,5 +122,24 @@ func BenchmarkUndo(b *testing.B) {
 				require.NoError(b, r.undo())
 			}
 		})
+	}
+}
+
+// MySQL does not send a replica the transactions from before gtid_mode changed.
+func TestAnUndoOutlastsAChangeOfGTIDMode(t *testing.T) {
+	r := open(t, 10)
+	var version string
+	require.NoError(t, r.db.QueryRow("SELECT @@version").Scan(&version))
+	before := r.checksum()
+	for _, modes := range [][]string{{"ON_PERMISSIVE", "OFF_PERMISSIVE", "OFF"}, {"OFF_PERMISSIVE", "ON_PERMISSIVE", "ON"}} {
+		r.commit("DELETE FROM t")
+		for _, mode := range modes {
+			// MariaDB always has GTIDs.
+			if !strings.Contains(version, "MariaDB") {
+				r.exec("SET GLOBAL gtid_mode = " + mode)
+			}
+		}
+		require.NoError(t, r.undo())
+		assert.Equal(t, before, r.checksum())
 	}
 }
