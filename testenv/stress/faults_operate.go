@@ -78,5 +78,7 @@ func switchToReplica(s *scene) error {
 		return errors.Join(err, replica.Close())
 	}
 	s.target.link, s.target.spare = s.target.spare, s.target.link
-	return inOrder(func() error { return s.target.replace(replica) }, s.heals, s.takenOver)
+	// A test server ignores what reparent has persisted, and would restart as a read-only replica.
+	stayWritable := func() error { return replica.SetReadOnly(s.ctx, false) }
+	return inOrder(func() error { return s.target.replace(replica) }, s.heals, s.takenOver, stayWritable)
 }
