@@ -1,7 +1,6 @@
 package binlog
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/hex"
@@ -79,7 +78,7 @@ func (a *assembler) rotate(next Position) error {
 func (a *assembler) begin(begun bool) {
 	a.discard()
 	a.open, a.begun, a.savepoints = &Transaction{Start: a.at}, begun, nil
-	clear(a.rows.targets[:])
+	a.rows.mapped = a.rows.mapped[:0]
 }
 
 func (a *assembler) discard() {
@@ -110,7 +109,7 @@ func (a *assembler) add(e *replication.BinlogEvent, end uint32) error {
 			}
 		}
 	case *replication.TableMapEvent:
-		a.rows.targets = [...]*replication.TableMapEvent{cmp.Or(a.rows.targets[0], event), event}
+		a.rows.addMap(event)
 	case *replication.RowsEvent:
 		return a.rows.decode(a.ctx, event, a.open)
 	case *replication.QueryEvent:

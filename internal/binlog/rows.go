@@ -3,6 +3,7 @@ package binlog
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/go-mysql-org/go-mysql/replication"
 )
@@ -15,9 +16,8 @@ type rowDecoder struct {
 	// undecoded has the rows of the events that were parsed but not yet handled,
 	// which are many in a compressed transaction.
 	undecoded map[*replication.RowsEvent][]byte
-	// targets has the first and the last table that the current statement has mapped.
-	// A server maps all that a statement may write before its first row.
-	targets [2]*replication.TableMapEvent
+	// mapped has the tables of the current statement. A server maps all that one may write before its first row.
+	mapped []*replication.TableMapEvent
 
 	packer
 	before, after Image
@@ -33,10 +33,26 @@ func (d *rowDecoder) postpone(e *replication.RowsEvent, data []byte) error {
 	return err
 }
 
+func (d *rowDecoder) addMap(m *replication.TableMapEvent) {
+	// A MariaDB replica maps the children of foreign keys once more, after the statement's own table.
+	again := func(other *replication.TableMapEvent) bool { return other.TableID == m.TableID }
+	if !d.server.mariaDB() || !slices.ContainsFunc(d.mapped, again) {
+		d.mapped = append(d.mapped, m)
+	}
+}
+
+// nameOf is empty for a table of another schema.
+func (d *rowDecoder) nameOf(m *replication.TableMapEvent) string {
+	if !d.server.isSchema(string(m.Schema)) {
+		return ""
+	}
+	return d.server.Canonical(string(m.Table))
+}
+
 func (d *rowDecoder) decode(ctx context.Context, e *replication.RowsEvent, into *Transaction) error {
-	targets := d.targets
+	mapped := d.mapped
 	if e.Flags&replication.STMT_END_F != 0 {
-		clear(d.targets[:])
+		d.mapped = d.mapped[:0]
 	}
 	data, ours := d.undecoded[e]
 	if !ours {
@@ -53,12 +69,8 @@ func (d *rowDecoder) decode(ctx context.Context, e *replication.RowsEvent, into 
 		return fmt.Errorf("%w: rows of table %s: %w", errUnreadable, t.Name, err)
 	}
 	from := origin{table: t, keysUnchecked: e.Flags&replication.NO_FOREIGN_KEY_CHECKS_F != 0}
-	for i, target := range targets {
-		if target == e.Table {
-			from.targets[i] = t.Name
-		} else if target != nil && d.server.isSchema(string(target.Schema)) {
-			from.targets[i] = d.server.Canonical(string(target.Table))
-		}
+	if len(mapped) > 1 {
+		from.targets = [...]string{d.nameOf(mapped[0]), d.nameOf(mapped[len(mapped)-1])}
 	}
 	kind := e.Type()
 	for i := 0; i < len(e.Rows); {

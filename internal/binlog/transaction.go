@@ -40,8 +40,8 @@ type Transaction struct {
 type Change struct {
 	Table         *Table
 	Before, After Image
-	// Targets has the first and the last table that the statement could write, or "" for one of
-	// another schema. Its own is the first, or the last once a replica has turned the list round.
+	// Targets has the first and the last table that the statement could write, if there are several and
+	// they are in the schema. Its own is the first, or the last once a replica has turned the list round.
 	// A change to any other is a trigger's or a cascade's, unless the statement writes several.
 	Targets [2]string
 	// KeysUnchecked says that foreign_key_checks was off, so nothing cascaded.
