@@ -13,8 +13,8 @@ import (
 const (
 	// TopicPieces holds all but the last piece of each long checkpoint.
 	TopicPieces = "pieces"
-	// shortTrail is the longest trail of a checkpoint that is logged as it is.
-	shortTrail = 4096
+	// ShortTrail is the longest trail of a checkpoint that is logged as it is.
+	ShortTrail = 4096
 )
 
 // CheckpointPiece is a piece of a long checkpoint.
@@ -100,7 +100,7 @@ func ascending(c *codec, positions *[]Position) {
 
 // Split gives the events that log a checkpoint, however long it is.
 func (w *WholeCheckpoint) Split() (pieces []Event) {
-	if len(w.Trail) <= shortTrail && EncodedSize(&w.Checkpoint) <= RedoPieceBytes {
+	if len(w.Trail) <= ShortTrail && EncodedSize(&w.Checkpoint) <= RedoPieceBytes {
 		return []Event{&w.Checkpoint}
 	}
 	data, offset := encode(w.code), 0

@@ -40,6 +40,7 @@ type Log struct {
 	stream  jetstream.Stream
 	mover   *mover
 	written *written
+	sharer  *sharer
 	manner  manner
 	// lean says that origins may leave out the groups that every shard has applied.
 	lean bool
@@ -79,7 +80,7 @@ func Open(ctx context.Context, nc *nats.Conn, name events.Name) (*Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	log := &Log{Name: name, js: js, mover: new(mover), written: new(written)}
+	log := &Log{Name: name, js: js, mover: new(mover), written: new(written), sharer: newSharer()}
 	log.Troubles = NewTroubles(slog.New(slog.DiscardHandler))
 	if log.stream, err = log.lookUp(ctx); err != nil {
 		return nil, err

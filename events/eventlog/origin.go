@@ -11,14 +11,6 @@ import (
 	"github.com/lockstep/lockstep/events"
 )
 
-// Lean gives the same log, whose origins may lack the groups that every shard has applied.
-// A recovery needs none of those, however many wait for their messages to be published.
-func (l *Log) Lean() *Log {
-	other := *l
-	other.lean = true
-	return &other
-}
-
 // OriginAt loads the checkpoint at a position. Zero is the start of the log.
 func (l *Log) OriginAt(ctx context.Context, at events.Position) (*events.Origin, error) {
 	if at == 0 {
@@ -32,12 +24,20 @@ func (l *Log) OriginAt(ctx context.Context, at events.Position) (*events.Origin,
 	if l.lean {
 		trail = checkpoint.Unapplied
 	}
+	load := func() (*events.Origin, error) { return l.loadOrigin(ctx, at, &checkpoint.Checkpoint, trail) }
+	if len(trail) > events.ShortTrail {
+		return l.sharedOrigin(ctx, at, load)
+	}
+	return load()
+}
+
+func (l *Log) loadOrigin(ctx context.Context, at events.Position, k *events.Checkpoint, trail []events.Position) (*events.Origin, error) {
 	records, err := l.records(ctx, trail)
 	if err != nil {
 		return nil, err
 	}
 	records = slices.DeleteFunc(records, func(r events.Record) bool { return r.Event == nil })
-	return &events.Origin{At: at, Checkpoint: checkpoint.Checkpoint, Records: records, Incomplete: len(records) < len(trail)}, nil
+	return &events.Origin{At: at, Checkpoint: *k, Records: records, Incomplete: len(records) < len(trail)}, nil
 }
 
 // CheckpointAt reads a checkpoint, without the events that it refers to.

@@ -62,6 +62,16 @@ func TestALongCheckpointRestoresTheState(t *testing.T) {
 	require.Equal(t, want.Needs(), lean.Needs())
 	require.Len(t, lean.Records, 1)
 	require.Equal(t, undecided.GTID(), lean.Records[0].Position)
+
+	// An earlier release wrote such a checkpoint whole, for as long as it fitted.
+	want.Shards = nil
+	at = l.Add(want)
+	origin, err = l.Latest(t.Context())
+	require.NoError(t, err)
+	require.Equal(t, want.Trail, projector.Restore(origin).Snapshot().Trail)
+	lean, err = l.Lean().OriginAt(t.Context(), at)
+	require.NoError(t, err)
+	require.Same(t, origin, lean, "recoveries share what the process has read")
 }
 
 func TestACheckpointWithADamagedPieceIsPassedOnceThatIsSkipped(t *testing.T) {
