@@ -51,6 +51,8 @@ type reader struct {
 	log    *Log
 	next   uint64
 	doubts int
+	// doubter is the server that raised the first of the doubts.
+	doubter string
 	// barren counts the consumers in a row that were given up before they sent anything.
 	barren int
 	// answered is when the stream last said how long it is, or sent a message.
@@ -132,7 +134,7 @@ func (r *reader) check(ctx context.Context) (behind bool, err error) {
 	case errors.Is(err, events.ErrReplaced):
 		return false, err
 	case errors.Is(err, ErrNoLog), err == nil && extent.Last+1 < r.next:
-		if r.doubts++; r.doubts == doubts {
+		if r.doubt() {
 			return false, events.ErrReplaced
 		}
 		return false, nil
@@ -144,6 +146,23 @@ func (r *reader) check(ctx context.Context) (behind bool, err error) {
 	}
 	r.doubts, r.answered = 0, time.Now()
 	return extent.Last >= r.next, nil
+}
+
+// doubt notes that the stream seems gone or shorter, and reports whether to believe that.
+// A leader that is cut off from its cluster goes on showing its old length for some seconds.
+// So it takes a second server to say the same, or longer than such a leader lasts.
+func (r *reader) doubt() bool {
+	nc := r.log.js.Conn()
+	server := nc.ConnectedServerId()
+	if r.doubts == 0 {
+		r.doubter = server
+	}
+	r.doubts++
+	seconded := len(nc.Servers()) == 1 || server != "" && r.doubter != "" && server != r.doubter
+	if !seconded {
+		r.log.stranded(r.answered)
+	}
+	return r.doubts >= doubts && seconded || r.doubts >= int(maxSilence/quiet)
 }
 
 // attach tries once to get a consumer, and fails only for good.

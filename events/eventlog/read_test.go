@@ -9,6 +9,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/stretchr/testify/require"
+
+	"github.com/lockstep/lockstep/events"
 )
 
 func TestAConsumerThatStartsEarlyIsNoHole(t *testing.T) {
@@ -38,4 +40,28 @@ func TestAConsumerThatStartsEarlyIsNoHole(t *testing.T) {
 	require.NoError(t, err)
 	_, err = r.read(ctx)
 	require.ErrorIs(t, err, context.Canceled)
+}
+
+func TestOneServerOfSeveralCannotSayThatTheLogIsShorter(t *testing.T) {
+	t.Parallel()
+	log, link, direct := proxiedLog(t)
+	several, err := nats.Connect(direct.ConnectedUrl() + ",nats://" + link.Addr())
+	require.NoError(t, err)
+	defer several.Close()
+	doubted, err := Open(t.Context(), several, log.Name)
+	require.NoError(t, err)
+
+	alone := reader{log: log, next: 5}
+	among := reader{log: doubted, next: 5, answered: time.Now().Add(time.Hour)}
+	var verdict error
+	for range doubts {
+		_, verdict = alone.check(t.Context())
+		_, err = among.check(t.Context())
+		require.NoError(t, err)
+	}
+	require.ErrorIs(t, verdict, events.ErrReplaced)
+
+	among.doubter = "another server"
+	_, err = among.check(t.Context())
+	require.ErrorIs(t, err, events.ErrReplaced)
 }
