@@ -17,9 +17,6 @@ import (
 	"github.com/lockstep/lockstep/participant/wire"
 )
 
-// viewTime is how long a reader waits for its snapshot to be opened.
-const viewTime = 10 * time.Second
-
 // crowdedTime is how long a client must have queued for a connection to count as waiting for each idle transaction.
 const crowdedTime = time.Second
 
@@ -74,7 +71,7 @@ func (s *session) reserve(call *events.Call) {
 	txn, _ := s.executor.Begin(s.ctx, s.key, call)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.reserved = &reservation{txn, call}
+	s.reserved, s.viewed = &reservation{txn, call}, make(chan struct{})
 	if txn != nil {
 		// Others may queue for this connection, while it queues for one of the next shard.
 		s.connection, s.boundAt, s.lockers[&s.locker] = txn.Connection(), time.Now(), true
@@ -160,10 +157,12 @@ func (s *session) begin(call *events.Call, begin func() (*round.Interactive, err
 }
 
 func (s *session) takeView() error {
-	select {
-	case <-s.viewed:
-	case <-s.ctx.Done():
-	case <-time.After(viewTime):
+	// The view opens once the commits before its cut have ended, however large they are.
+	if s.viewed != nil {
+		select {
+		case <-s.viewed:
+		case <-s.ctx.Done():
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

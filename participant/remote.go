@@ -19,7 +19,7 @@ type remote struct {
 	pulled chan []byte
 
 	// The participant's lock guards these.
-	heard time.Time
+	heard time.Duration // by the tenure's leaseClock
 	// seq is the last frame's, and replyTo is set until that is answered.
 	seq     int
 	replyTo string
@@ -46,13 +46,13 @@ func (t *tenure) takeSessions() error {
 }
 
 func (t *tenure) renew(lease *events.Lease) {
-	t.step(func(now time.Time) {
+	t.step(func(time.Time) {
 		for _, key := range lease.Keys {
 			if s := t.sessions[key]; s != nil && s.remote != nil {
-				s.remote.heard = now
+				s.remote.heard = t.leaseClock
 			}
 			if _, pinned := t.clients[key]; pinned {
-				t.clients[key] = now
+				t.clients[key] = t.leaseClock
 			}
 		}
 	})
@@ -60,14 +60,15 @@ func (t *tenure) renew(lease *events.Lease) {
 
 // expire drops what a gateway that is gone has left.
 func (t *tenure) expire() {
-	t.step(func(now time.Time) {
+	t.step(func(time.Time) {
+		t.leaseClock += events.LeaseInterval
 		for _, s := range t.sessions {
-			if s.remote != nil && now.Sub(s.remote.heard) > events.LeaseTime {
+			if s.remote != nil && t.leaseClock-s.remote.heard >= events.LeaseTime {
 				s.abandon()
 			}
 		}
-		maps.DeleteFunc(t.clients, func(client events.Key, heard time.Time) bool {
-			expired := now.Sub(heard) > events.LeaseTime
+		maps.DeleteFunc(t.clients, func(client events.Key, heard time.Duration) bool {
+			expired := t.leaseClock-heard >= events.LeaseTime
 			if expired {
 				t.work.Go(func() { t.server.Leave(client) })
 			}
@@ -113,7 +114,7 @@ func (r *remote) take(frame *events.Frame, replyTo string) bool {
 	case r.replyTo != "" || r.seq+1 != frame.Seq:
 		return false
 	}
-	r.replyTo, r.seq, r.heard = replyTo, frame.Seq, time.Now()
+	r.replyTo, r.seq, r.heard = replyTo, frame.Seq, r.session.leaseClock
 	r.request = append(r.request, frame.Data...)
 	if frame.Op == events.OpPart {
 		r.answer(&events.Answer{More: true})
@@ -150,7 +151,7 @@ func (r *remote) serve(request []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if done.Pinned {
-		s.clients[call.Client] = time.Now()
+		s.clients[call.Client] = s.leaseClock
 	}
 	if done.Ended || s.ctx.Err() == nil {
 		r.answer(&events.Answer{Data: string(r.result), Done: &done})

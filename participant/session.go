@@ -17,7 +17,7 @@ type session struct {
 	key    events.Key
 	ctx    context.Context
 	cancel context.CancelFunc
-	// viewed is closed once a Snapshot has tried to open view.
+	// viewed is made by the call that reserves a view, and closed once a Snapshot has tried to open that.
 	viewed chan struct{}
 
 	// The participant's lock guards these.
@@ -46,7 +46,7 @@ type reservation struct {
 func (t *tenure) session(key events.Key) *session {
 	s := t.sessions[key]
 	if s == nil {
-		s = &session{tenure: t, key: key, viewed: make(chan struct{})}
+		s = &session{tenure: t, key: key}
 		s.ctx, s.cancel = context.WithCancel(shard.WithAwait(t.ctx, s.waitAt))
 		t.sessions[key] = s
 	}

@@ -24,6 +24,9 @@ func (t *tenure) seal(job protocol.Job) {
 	ctx, cancel := context.WithCancel(t.ctx)
 	r := &openRound{locker: &s.locker, cancel: cancel}
 	t.rounds[job.Attempt.Round] = r
+	// Its outcome row may wait for a lock, and only the round's abort can end that.
+	r.party = job.Attempt.Party()
+	t.watch(r.locker)
 	t.work.Go(func() {
 		defer cancel()
 		txn, vote, err := s.txn.Seal(ctx, job.Attempt)

@@ -42,8 +42,10 @@ type tenure struct {
 	rounds   map[events.Round]*openRound
 	solos    int
 	sessions map[events.Key]*session
-	// clients has when each of other processes that has pinned state was last heard of.
-	clients  map[events.Key]time.Time
+	// leaseClock advances with each look for expired leases, so it stands still while this process does.
+	leaseClock time.Duration
+	// clients has when, by that clock, each of other processes that has pinned state was last heard of.
+	clients  map[events.Key]time.Duration
 	asks     map[protocol.Ticket]chan struct{}
 	lockers  map[*locker]bool
 	enforcer enforcer
@@ -64,7 +66,7 @@ type openRound struct {
 func (p *Participant) newTenure(number int) *tenure {
 	t := &tenure{
 		Participant: p, number: number, rounds: map[events.Round]*openRound{}, sessions: map[events.Key]*session{},
-		asks: map[protocol.Ticket]chan struct{}{}, lockers: map[*locker]bool{}, clients: map[events.Key]time.Time{},
+		asks: map[protocol.Ticket]chan struct{}{}, lockers: map[*locker]bool{}, clients: map[events.Key]time.Duration{},
 	}
 	t.voted.Store(new([]*votedRound))
 	t.ctx, t.drop = context.WithCancel(p.life)
@@ -202,15 +204,26 @@ func (t *tenure) executed(id events.Round, txn *round.Transaction, result protoc
 	r, vote := t.rounds[id], result.Vote
 	if result.Err == nil && r.solo {
 		vote.Slow = !r.waited && time.Since(r.since) > slowRound
-		// Another intent's slowness is no reason to abort this one.
-		if r.heldUp && slices.ContainsFunc(vote.Reports, timedOut) {
-			*vote = *round.Stall(events.StallBusy, events.NoSuspect)
-		}
+		r.excuseTimeout(vote)
 	}
 	if r.txn, r.since = txn, (time.Time{}); result.Err != nil || vote.Stall != events.NoStall {
 		t.forget(id)
 	} else if txn != nil && vote.Wrote {
 		t.noteVoted(id, txn.Written())
+	}
+}
+
+// excuseTimeout lets an intent that was held up try again, since another's slowness is no reason to abort it.
+// If it used most of its time itself, the try counts as wasted, so that work which never fits does end.
+func (r *openRound) excuseTimeout(vote *events.Vote) {
+	i := slices.IndexFunc(vote.Reports, timedOut)
+	if i < 0 || r.heldUp == 0 {
+		return
+	}
+	timeout := vote.Reports[i].Failure
+	*vote = *round.Stall(events.StallBusy, events.NoSuspect)
+	if 2*r.heldUp < r.looks {
+		vote.Cause = timeout
 	}
 }
 

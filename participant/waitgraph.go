@@ -270,7 +270,11 @@ func (g *waitGraph) noteInLockers() {
 		if !l.since.Equal(seen.since) {
 			continue
 		}
-		l.waited, l.heldUp = l.waited || len(v.next) > 0, l.heldUp || seen.isHeldUp()
+		l.waited = l.waited || len(v.next) > 0
+		l.looks++
+		if seen.isHeldUp() {
+			l.heldUp++
+		}
 		switch {
 		case !slices.ContainsFunc(v.next, func(lock *vertex) bool { return lock.presumed }):
 			l.presumedAt = time.Time{}

@@ -36,8 +36,10 @@ type locker struct {
 	presumedAt time.Time
 	// lone says that it has nothing on another shard, and spared that it is never a victim: it is DDL, or a GET_LOCK.
 	lone, spared bool
-	// waited says that it has been seen waiting, and heldUp that it was for another locker.
-	waited, heldUp bool
+	// waited says that it has been seen waiting.
+	waited bool
+	// looks counts the times that it has been seen in a statement, and heldUp those in which it waited for another locker.
+	looks, heldUp int
 }
 
 // watch notes that a locker begins something that may wait long.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -29,6 +30,8 @@ type Appender struct {
 	// slow says that the last message had to be sent again.
 	slow bool
 	wake chan struct{}
+	// storing points to when the message in flight was first sent, if there is one.
+	storing atomic.Pointer[time.Time]
 
 	mu      sync.Mutex
 	queue   queue
@@ -67,6 +70,7 @@ func (a *Appender) update(change func()) {
 
 // Run writes until ctx ends, or until Close.
 func (a *Appender) Run(ctx context.Context) {
+	defer a.log.Troubles.follow(a)()
 	for ctx.Err() == nil {
 		a.mu.Lock()
 		batch, closing := a.queue.take(), a.closing
@@ -112,6 +116,8 @@ const errCodeInProcess jetstream.ErrorCode = 10158
 // are late, messages have an id by which the server drops copies.
 func (a *Appender) store(ctx context.Context, subject string, data []byte) {
 	counter, wasSlow, began := a.counter, a.slow, time.Now()
+	a.storing.Store(&began)
+	defer a.storing.Store(nil)
 	for failures := 0; ; failures++ {
 		ack, err := Ask(ctx, a.log.js.Conn(), func(ctx context.Context, repeated bool) (*jetstream.PubAck, error) {
 			if repeated {

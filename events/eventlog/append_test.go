@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/testenv/proxy"
 )
 
@@ -138,4 +140,19 @@ func TestARequestFailsOnceItsServerIsGone(t *testing.T) {
 	link.Close()
 	_, err := log.Extent(t.Context())
 	assert.ErrorIs(t, err, nats.ErrDisconnected)
+}
+
+func TestAnAppendThatIsNotAcknowledgedIsATrouble(t *testing.T) {
+	t.Parallel()
+	log, link, _ := proxiedLog(t)
+	link.Partition()
+	var writing sync.WaitGroup
+	writing.Go(func() {
+		write(t, log.NewAppender(slog.New(slog.DiscardHandler)), []events.Event{&events.Wake{Shard: "a"}})
+	})
+	require.Eventually(t, func() bool { return len(log.Troubles.Standing()) > 0 }, time.Minute, timing.Check)
+	assert.Contains(t, log.Troubles.Standing()[0], "does not acknowledge appends")
+	link.Heal()
+	writing.Wait()
+	assert.Empty(t, log.Troubles.Standing())
 }

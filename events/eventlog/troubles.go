@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 	strayQuiet = time.Second
 )
 
-// Troubles has what a process could not read, in the log or from other roles.
+// Troubles has what a process could not read, in the log or from other roles, or cannot append.
 // It logs each when it begins. It is safe for concurrent use.
 type Troubles struct {
 	logger *slog.Logger
@@ -32,6 +33,7 @@ type Troubles struct {
 	// stops has the reason for each message that stands in a reader's way.
 	stops       map[uint64]string
 	misheard    Notices
+	appenders   map[*Appender]bool
 	counts      Counts
 	strayWarned time.Time
 }
@@ -49,7 +51,7 @@ type Counts struct {
 
 // NewTroubles has none yet.
 func NewTroubles(logger *slog.Logger) *Troubles {
-	return &Troubles{logger: logger, stops: map[uint64]string{}, misheard: Notices{}}
+	return &Troubles{logger: logger, stops: map[uint64]string{}, misheard: Notices{}, appenders: map[*Appender]bool{}}
 }
 
 // Counts gives the figures so far.
@@ -69,7 +71,31 @@ func (t *Troubles) Standing() []string {
 	for _, seq := range t.firstStops() {
 		texts = append(texts, t.stops[seq])
 	}
+	if t.appendsStuck() {
+		texts = append(texts, "the log does not acknowledge appends, so nothing commits; check the disks and the quorum of the NATS servers")
+	}
 	return append(texts, t.misheard.Standing(time.Now())...)
+}
+
+// follow has an appender's delays count as trouble, until stop is called.
+func (t *Troubles) follow(a *Appender) (stop func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.appenders[a] = true
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		delete(t.appenders, a)
+	}
+}
+
+func (t *Troubles) appendsStuck() bool {
+	for a := range t.appenders {
+		if since := a.storing.Load(); since != nil && time.Since(*since) > timing.Silence {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *Troubles) firstStops() []uint64 {

@@ -103,6 +103,9 @@ func (s *Server) Check() (obstacle string, err error) {
 	if wire.Errno(err) == mysql.ER_LOCK_WAIT_TIMEOUT {
 		return "another program has locked the server or Lockstep's own tables, as FLUSH TABLES WITH READ LOCK does", nil
 	}
+	if err == nil && s.isShutOut() {
+		return errFull.Error() + ": other programs have filled its max_connections, or the account's limit", nil
+	}
 	return "", err
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lockstep/lockstep"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 	"github.com/lockstep/lockstep/testenv/proxy"
 )
@@ -177,4 +178,29 @@ func TestLargeTransactionsCommit(t *testing.T) {
 		assert.Equal(t, strconv.Itoa(rows/20*3), s.text("SELECT COUNT(*) FROM a.note"))
 		b.wantNoTakeover()
 	})
+}
+
+func TestAShardThatCanGetNoConnectionIsStalled(t *testing.T) {
+	t.Parallel()
+	server := startServer(t)
+	b := open(t, setup{server: server})
+	setLimit := func(limit int) {
+		_, err := server.Admin().Exec(fmt.Sprint("ALTER USER lockstep WITH MAX_USER_CONNECTIONS ", limit))
+		require.NoError(t, err)
+	}
+	// A new limit counts only the connections that are made under it.
+	setLimit(1)
+	leave := stock{bank: b}.fill(server.DSN(""))
+	// Each statement that is too slow for its lane costs the shard a connection for rounds.
+	for i := 0; !strings.Contains(b.beat("b").Detail, "no connection to spare"); i++ {
+		ctx, cancel := context.WithTimeout(b.ctx, timing.Silence)
+		_, _ = b.client.Submit(ctx, lockstep.NewIntent("", lockstep.SQL("b", fmt.Sprintf("SELECT SLEEP(0.2) AS try%d", i))))
+		cancel()
+		require.NoError(t, b.ctx.Err(), "waiting until b says why it is stalled")
+	}
+	leave()
+	setLimit(0)
+	_, err := b.startIntent("after", lockstep.SQL("b", "UPDATE account SET balance = 7 WHERE id = 3")).Wait()
+	require.NoError(t, err)
+	b.wantNoTakeover()
 }
