@@ -79,6 +79,10 @@ func runIn(ctx context.Context, dir string, opts Options, plan *plan) (_ *Report
 	stuck := r.exercise(ctx, plan)
 	if stuck == nil {
 		stuck = r.checkTakeovers(ctx)
+	} else {
+		briefly, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		_ = r.checkTakeovers(briefly) // they may be the cause, but the log may be out of reach
 	}
 	return r.conclude(ctx, plan, stuck)
 }
