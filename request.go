@@ -9,14 +9,10 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
-const (
-	// silence is how long a request may go unanswered before it is taken for lost.
-	silence      = 2 * time.Second
-	firstBackoff = 20 * time.Millisecond
-	maxBackoff   = time.Second
-)
+const maxBackoff = timing.Silence / 2
 
 // request sends the same bytes until an answer settles it. Every copy has the
 // same reply subject, so a slow answer to an early copy counts.
@@ -57,7 +53,7 @@ func (r *request) send() {
 	}
 	r.attempts++
 	r.sentAt = time.Now()
-	r.dueAt = r.sentAt.Add(silence)
+	r.dueAt = r.sentAt.Add(timing.Silence)
 	switch err := r.inbox.publish(r.subject, r.replyTo, r.data); {
 	case errors.Is(err, ErrClosed), errors.Is(err, nats.ErrConnectionClosed), errors.Is(err, nats.ErrConnectionDraining),
 		errors.Is(err, nats.ErrMaxPayload), errors.Is(err, nats.ErrBadSubject):
@@ -68,7 +64,7 @@ func (r *request) send() {
 }
 
 func (r *request) backOff(obstacle *Cause) {
-	pause := min(firstBackoff<<min(r.attempts-1, 10), maxBackoff)
+	pause := min(timing.FirstRetry<<min(r.attempts-1, 10), maxBackoff)
 	r.obstacle, r.dueAt = obstacle, r.sentAt.Add(pause/2+rand.N(pause/2))
 }
 
@@ -78,7 +74,7 @@ func (r *request) wait(judge func(reply []byte) *Cause) error {
 		return &RejectedError{ID: r.id, Cause: *r.refused}
 	}
 	defer r.inbox.forget(r.replyTo)
-	timer := time.NewTimer(silence)
+	timer := time.NewTimer(timing.Silence)
 	defer timer.Stop()
 	for {
 		reply := r.nextReply(timer)

@@ -13,14 +13,11 @@ import (
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
-const (
-	// sortMemory is how much each of the three sorts (rows, ids, expected changes) holds at a time.
-	sortMemory = 16 << 20
-	// logSilence is how long the log may give nothing before it counts as gone.
-	logSilence = 30 * time.Second
-)
+// sortMemory is how much each of the three sorts (rows, ids, expected changes) holds at a time.
+const sortMemory = 16 << 20
 
 // checker works in passes and sweeps. A pass reads the log into a ledger for
 // each shard, and holds each shard's binlog against its ledger. A sweep sorts
@@ -100,11 +97,11 @@ func (c *checker) pass(ctx context.Context) error {
 func (c *checker) readLog(parent context.Context) error {
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(logSilence, func() { cancel(fmt.Errorf("NATS gave nothing for %s", logSilence)) })
+	watchdog := time.AfterFunc(timing.Absence, func() { cancel(fmt.Errorf("NATS gave nothing for %s", timing.Absence)) })
 	defer watchdog.Stop()
 	extent, err := c.log.Extent(ctx)
 	for err != nil && !lasting(err) && !errors.Is(err, eventlog.ErrNoLog) && ctx.Err() == nil {
-		time.Sleep(100 * time.Millisecond)
+		time.Sleep(timing.Beat)
 		extent, err = c.log.Extent(ctx)
 	}
 	if err == nil && extent.Last < c.fold.coverage.LastMessage {
@@ -126,7 +123,7 @@ func (c *checker) readLog(parent context.Context) error {
 		c.findings.advance(func(p *Progress) {
 			p.Message, p.LastMessage, p.Transactions = m.Seq, extent.Last, c.fold.coverage.Committed+c.fold.coverage.Aborted
 		})
-		watchdog.Reset(logSilence)
+		watchdog.Reset(timing.Absence)
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // findings gathers violations, limits and progress. It is safe for concurrent
@@ -89,7 +91,7 @@ func (f *findings) showProgress(show func(Progress)) (stop func()) {
 	}
 	done := make(chan struct{})
 	go func() {
-		for tick := time.Tick(time.Second); ; {
+		for tick := time.Tick(timing.Fresh); ; {
 			select {
 			case done <- struct{}{}:
 				return

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // Options adjusts Run. The zero value checks all that there is now.
@@ -70,11 +71,10 @@ func Run(ctx context.Context, cfg *config.Config, nc *nats.Conn, opts Options) (
 }
 
 const (
-	followInterval = 500 * time.Millisecond
 	// sweepRest is how many times as long as a sweep took is left before the next.
 	sweepRest = 10
 	// grace is how long a check that follows may go on once it is told to stop.
-	grace = 7 * time.Second
+	grace = timing.Stop * 7 / 10
 )
 
 // follow checks until stop ends, and then once more.
@@ -98,7 +98,7 @@ func (c *checker) follow(stop context.Context) error {
 		c.findings.heldUp(err)
 		select {
 		case <-stop.Done():
-		case <-time.After(followInterval):
+		case <-time.After(timing.Stall):
 		}
 	}
 	err := c.finish(ctx)

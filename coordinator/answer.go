@@ -7,10 +7,8 @@ import (
 
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
-
-// errandTime bounds the waiting that may follow the machine's own patience.
-const errandTime = 1500 * time.Millisecond
 
 var acknowledgement = []byte("+ACK")
 
@@ -27,7 +25,7 @@ func (c *Coordinator) answer(a *protocol.Answer) {
 		c.send(&a.Outcome, a.Callers)
 		return
 	}
-	c.errand(a.Outcome.ID, a.Callers, errandTime, func(ctx context.Context) {
+	c.errand(a.Outcome.ID, a.Callers, timing.Errand, func(ctx context.Context) {
 		outcome := c.withResults(ctx, a.Outcome, a.Earlier)
 		c.send(&outcome, a.Callers)
 	})

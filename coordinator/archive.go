@@ -5,21 +5,17 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/singleflight"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector"
 )
 
-const (
-	// archiveSize is how many groups are kept: resent intents come in runs.
-	archiveSize = 16
-	// recallTime outlasts a caller, so that its next request finds the group kept.
-	recallTime = 30 * time.Second
-)
+// archiveSize is how many groups are kept: resent intents come in runs.
+const archiveSize = 16
 
 // archive reads the results of intents that committed earlier back from the log.
 type archive struct {
@@ -63,7 +59,8 @@ func (a *archive) kept(round events.Round) *projector.Group {
 }
 
 func (a *archive) recall(round events.Round) (*projector.Group, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), recallTime)
+	// This outlasts a caller, so that its next request finds the group kept.
+	ctx, cancel := context.WithTimeout(context.Background(), timing.Absence)
 	defer cancel()
 	record, err := a.log.Record(ctx, round.GTID)
 	if err != nil {

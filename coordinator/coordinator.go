@@ -21,10 +21,8 @@ import (
 	"github.com/lockstep/lockstep/internal/config"
 	"github.com/lockstep/lockstep/internal/metrics"
 	"github.com/lockstep/lockstep/internal/relay"
+	"github.com/lockstep/lockstep/internal/timing"
 )
-
-// drainTime is how long a coordinator that is stopping works on what it has.
-const drainTime = 3 * time.Second
 
 // maxErrands bounds the answers that wait for a shard or for old log messages.
 const maxErrands = 4096
@@ -140,18 +138,18 @@ func (c *Coordinator) Run(ctx context.Context) error {
 		return err
 	}
 
-	deadline := time.Now().Add(drainTime)
+	deadline := time.Now().Add(timing.CoordinatorDrain)
 	for !ask(c, (*protocol.Machine).Idle) && time.Now().Before(deadline) {
-		time.Sleep(protocol.TickInterval)
+		time.Sleep(timing.CoordinatorTick)
 	}
 	c.step(func(time.Time) { c.machine.Leave() })
 	c.appender.Close()
 	select {
 	case <-written:
-	case <-time.After(time.Second):
+	case <-time.After(timing.Flush):
 	}
 	// Callers that miss their answer ask again.
-	_ = c.conn.FlushTimeout(time.Second)
+	_ = c.conn.FlushTimeout(timing.Flush)
 	return nil
 }
 
@@ -188,7 +186,7 @@ func (c *Coordinator) listen() error {
 }
 
 func (c *Coordinator) tick() {
-	c.every(protocol.TickInterval, func() { c.step(c.machine.Tick) })
+	c.every(timing.CoordinatorTick, func() { c.step(c.machine.Tick) })
 }
 
 // every calls do now, and then at each interval for as long as the coordinator lives.

@@ -14,6 +14,7 @@ import (
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // leaseKeys is how many transactions one Lease names.
@@ -104,7 +105,7 @@ func (c *Coordinator) Vouch(client events.Key, alive bool) {
 }
 
 func (c *Coordinator) renewLeases() {
-	c.every(events.LeaseInterval, func() {
+	c.every(timing.Stall, func() {
 		var keys []events.Key
 		c.desk.with(func() { keys = slices.AppendSeq(slices.Collect(maps.Keys(c.desk.open)), maps.Keys(c.desk.pinned)) })
 		for some := range slices.Chunk(keys, leaseKeys) {

@@ -10,16 +10,14 @@ import (
 
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 const (
 	// inboxConsumer gives each published intent to one coordinator.
 	inboxConsumer = "coordinators"
-	// redeliverAfter is how soon an intent goes to another coordinator. One that
-	// is merely slow gets it again, which is harmless.
-	redeliverAfter = 3 * time.Second
-	maxInbox       = 4 << 20 // intents
-	maxDelivered   = 64 << 10
+	maxInbox      = 4 << 20 // intents
+	maxDelivered  = 64 << 10
 	// inboxBacklog leaves most of the queue to requests, whose callers are waiting.
 	inboxBacklog = 2048
 )
@@ -59,7 +57,8 @@ func (c *Coordinator) openInbox(ctx context.Context) (jetstream.Consumer, error)
 // ensureConsumer writes nothing if the consumer is as it should be, as a slow disk makes readers open it again.
 func (c *Coordinator) ensureConsumer(ctx context.Context, stream jetstream.Stream) (jetstream.Consumer, error) {
 	want := jetstream.ConsumerConfig{
-		Durable: inboxConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: redeliverAfter, MaxAckPending: maxDelivered,
+		// A coordinator that is merely slow gets an intent again, which is harmless.
+		Durable: inboxConsumer, AckPolicy: jetstream.AckExplicitPolicy, AckWait: timing.Lost, MaxAckPending: maxDelivered,
 	}
 	consumer, err := eventlog.Ask(ctx, c.conn, func(ctx context.Context, _ bool) (jetstream.Consumer, error) {
 		return stream.Consumer(ctx, inboxConsumer)
@@ -85,7 +84,7 @@ func (c *Coordinator) readInbox(ctx context.Context, consumer jetstream.Consumer
 		}
 		if !errors.Is(err, jetstream.ErrNoHeartbeat) {
 			c.logger.Warn("cannot read published intents; still trying", "error", err)
-			time.Sleep(time.Second)
+			time.Sleep(timing.LastRetry)
 		}
 		if reopened, err := c.openInbox(ctx); err == nil {
 			consumer = reopened
@@ -96,7 +95,7 @@ func (c *Coordinator) readInbox(ctx context.Context, consumer jetstream.Consumer
 func (c *Coordinator) pull(ctx context.Context, consumer jetstream.Consumer) error {
 	messages, err := consumer.Messages(
 		jetstream.PullMaxMessagesWithBytesLimit(1024, 8<<20),
-		jetstream.PullExpiry(2*time.Second), jetstream.PullHeartbeat(500*time.Millisecond))
+		jetstream.PullExpiry(timing.Silence), jetstream.PullHeartbeat(timing.Silence/4))
 	if err != nil {
 		return err
 	}
@@ -108,7 +107,7 @@ func (c *Coordinator) pull(ctx context.Context, consumer jetstream.Consumer) err
 		}
 		c.submit(msg.Data(), protocol.Caller{Reply: msg.Reply(), Queued: true})
 		for ask(c, (*protocol.Machine).Backlog) > inboxBacklog && ctx.Err() == nil {
-			time.Sleep(time.Millisecond)
+			time.Sleep(timing.Poll)
 		}
 	}
 }

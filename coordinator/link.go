@@ -39,7 +39,7 @@ type link struct {
 
 // awaitOwner waits for a shard that is changing hands.
 func (c *Coordinator) awaitOwner(ctx context.Context, shard string) (events.Position, error) {
-	for deadline := time.Now().Add(timing.Heal); ; time.Sleep(protocol.TickInterval / 4) {
+	for deadline := time.Now().Add(timing.Heal); ; time.Sleep(timing.CoordinatorTick / 4) {
 		epoch, why := c.owner(shard)
 		if why == nil {
 			return epoch, nil

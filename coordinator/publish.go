@@ -8,6 +8,7 @@ import (
 	"github.com/lockstep/lockstep/coordinator/outbox"
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 func (c *Coordinator) newOutbox() *outbox.Outbox {
@@ -25,7 +26,7 @@ func (c *Coordinator) enter(r *protocol.Request) {
 		return
 	}
 	id, callers := r.Transaction.ID, []protocol.Caller{r.Caller}
-	c.errand(id, callers, statusTime, func(ctx context.Context) {
+	c.errand(id, callers, timing.Heal, func(ctx context.Context) {
 		err := c.outbox.Check(r.Transaction.Publish, true)
 		// An id's first outcome beats every other check.
 		if err == nil || c.hasOutcome(ctx, id) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector"
 )
 
@@ -36,7 +37,7 @@ func (c *Coordinator) Epoch(shard string) events.Position {
 
 // RecordOf gives the record of an id, whether its transaction has finished or not.
 func (c *Coordinator) RecordOf(ctx context.Context, id string) Record {
-	ctx, cancel := context.WithTimeout(ctx, statusTime)
+	ctx, cancel := context.WithTimeout(ctx, timing.Heal)
 	defer cancel()
 	record := Record{ID: id, State: c.outcomeOf(ctx, id).State}
 	if record.State == events.StateUnknown {

@@ -11,6 +11,7 @@ import (
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // maxRejections bounds the memory of NATS, which has a subject for each. The oldest then go.
@@ -67,7 +68,7 @@ func mustBeKept(outcome *events.Outcome, callers []protocol.Caller) bool {
 
 // reject stores a rejection before anyone hears of it. If it cannot, the intent stays queued.
 func (c *Coordinator) reject(outcome events.Outcome, callers []protocol.Caller) {
-	c.errand(outcome.ID, callers, statusTime, func(ctx context.Context) {
+	c.errand(outcome.ID, callers, timing.Heal, func(ctx context.Context) {
 		_, err := c.rejections.Load().js.Publish(ctx, c.log.Name.Rejection(outcome.ID), events.EncodeOutcome(&outcome))
 		if err != nil {
 			outcome = pending(outcome.ID, events.CodeUnavailable, "cannot store the intent's rejection: "+err.Error())

@@ -12,6 +12,7 @@ import (
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/bus"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // Bounds on requests that are received and not yet decoded. Well before either,
@@ -43,7 +44,7 @@ func (c *Coordinator) takeIntents(ctx context.Context) error {
 	c.announce(false)
 	// Once the coordinator is ready, requests must find it. A connection that
 	// is down now subscribes as it comes back.
-	_ = c.conn.FlushTimeout(time.Second)
+	_ = c.conn.FlushTimeout(timing.Flush)
 	c.setOpen(true)
 	defer c.setOpen(false)
 
@@ -66,7 +67,7 @@ func (c *Coordinator) meetOthers() (*protocol.Roster, error) {
 	if err != nil {
 		return nil, err
 	}
-	time.Sleep(protocol.PresenceInterval * 5 / 4)
+	time.Sleep(timing.Beat * 5 / 4)
 	stop()
 	roster := protocol.NewRoster(c.appender.ID)
 	for range len(heard) {
@@ -102,7 +103,7 @@ func (c *Coordinator) shed(m *nats.Msg) {
 }
 
 func (c *Coordinator) stayPresent(ctx context.Context) {
-	for ticks := time.Tick(protocol.PresenceInterval); ctx.Err() == nil; {
+	for ticks := time.Tick(timing.Beat); ctx.Err() == nil; {
 		select {
 		case <-ticks:
 		case <-ctx.Done():

@@ -59,7 +59,7 @@ func (c *Coordinator) watchSpace() {
 // trim drops what no shard and no reader needs, once it is past its retention.
 func (c *Coordinator) trim() {
 	retention := c.config.Retention.Log
-	c.every(min(max(retention/10, time.Second), time.Minute), func() {
+	c.every(min(max(retention/10, timing.Fresh), timing.Overdue), func() {
 		needed := ask(c, func(m *protocol.Machine) uint64 { return m.State().Trimmable() })
 		if err := c.log.Trim(c.life, needed, time.Now().Add(-retention)); err != nil {
 			c.logger.Debug("cannot trim the log now", "error", err)

@@ -8,14 +8,7 @@ import (
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
-)
-
-const (
-	statusTime = 5 * time.Second
-	lookupTime = 2 * time.Second
-	// settleTime lets a coordinator that lags learn that a commit was applied,
-	// rather than answer pending for what a caller has seen committed.
-	settleTime = 500 * time.Millisecond
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 func (c *Coordinator) status(data []byte, caller protocol.Caller) {
@@ -25,7 +18,7 @@ func (c *Coordinator) status(data []byte, caller protocol.Caller) {
 		reply(events.Outcome{ID: request.ID, State: events.StateRejected, Error: refusal})
 		return
 	}
-	c.errand(request.ID, []protocol.Caller{caller}, statusTime, func(ctx context.Context) { reply(c.outcomeOf(ctx, request.ID)) })
+	c.errand(request.ID, []protocol.Caller{caller}, timing.Heal, func(ctx context.Context) { reply(c.outcomeOf(ctx, request.ID)) })
 }
 
 func (c *Coordinator) outcomeOf(ctx context.Context, id string) events.Outcome {
@@ -57,7 +50,8 @@ func (c *Coordinator) knows(id string) (events.Outcome, bool) {
 }
 
 func (c *Coordinator) settle(ctx context.Context, id string, stored *events.Stored) events.Outcome {
-	for deadline := time.Now().Add(settleTime); ; time.Sleep(protocol.TickInterval / 4) {
+	// A coordinator that lags waits to learn that a commit was applied, rather than answer pending for what a caller has seen committed.
+	for deadline := time.Now().Add(timing.Stall); ; time.Sleep(timing.CoordinatorTick / 4) {
 		outcome := ask(c, func(m *protocol.Machine) events.Outcome { return m.Settle(id, stored) })
 		if outcome.State == events.StateCommitted {
 			return c.withResults(ctx, outcome, stored)
@@ -90,7 +84,7 @@ func (c *Coordinator) lookUp(ctx context.Context, id string) (stored *events.Sto
 }
 
 func (c *Coordinator) lookUpOn(ctx context.Context, shard, id string) (*events.Stored, *events.Error) {
-	ctx, cancel := context.WithTimeout(ctx, lookupTime)
+	ctx, cancel := context.WithTimeout(ctx, timing.Silence)
 	defer cancel()
 	var reply events.LookupReply
 	msg, err := c.conn.RequestWithContext(ctx, c.log.Name.Lookup(shard), []byte(id))

@@ -3,16 +3,6 @@ package events
 import (
 	"cmp"
 	"slices"
-	"time"
-
-	"github.com/lockstep/lockstep/internal/timing"
-)
-
-const (
-	// BeatInterval is how often a shard's owner sends a Beat.
-	BeatInterval = 100 * time.Millisecond
-	// Silence is how long without a Beat makes an owner count as gone.
-	Silence = timing.Silence
 )
 
 // Health is what a shard's owner says of it.

@@ -2,7 +2,6 @@ package events
 
 import (
 	"encoding/hex"
-	"time"
 )
 
 // Limits on an interactive transaction.
@@ -11,10 +10,6 @@ const (
 	MaxRedoBytes = 128 << 20
 	// MaxFrameBytes bounds the data of one Frame or Answer.
 	MaxFrameBytes = 512 << 10
-	// LeaseInterval is how often a gateway names its open transactions, and
-	// LeaseTime how long a participant keeps one that is not named.
-	LeaseInterval = 500 * time.Millisecond
-	LeaseTime     = 3 * time.Second
 )
 
 // Key names an interactive transaction from its start. It is random, and

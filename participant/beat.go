@@ -22,13 +22,13 @@ func (p *Participant) publishBeat(beat *events.Beat) {
 func (p *Participant) keepBeating() {
 	var before *events.Beat
 	var unchanged time.Duration
-	every(p.life, events.BeatInterval, func() {
+	every(p.life, timing.Beat, func() {
 		last := p.lastBeat.Load()
 		if last != before {
 			before, unchanged = last, 0
 			return
 		}
-		unchanged += events.BeatInterval
+		unchanged += timing.Beat
 		if last != nil && unchanged < timing.Heal {
 			p.publishBeat(last)
 		}

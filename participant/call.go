@@ -11,6 +11,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/relay"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/round"
 	"github.com/lockstep/lockstep/participant/shard"
@@ -18,7 +19,7 @@ import (
 )
 
 // crowdedTime is how long a client must have queued for a connection to count as waiting for each idle transaction.
-const crowdedTime = time.Second
+const crowdedTime = timing.Deadlock
 
 // call does what a gateway asks.
 func (s *session) call(call *events.Call, client relay.Client) events.Done {

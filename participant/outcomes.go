@@ -9,15 +9,12 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/participant/protocol"
 )
 
-const (
-	// lookupWorkers is how many connections answer status requests.
-	lookupWorkers = 2
-	// pageTime is how long another shard may take over a page, before it is asked again.
-	pageTime = 10 * time.Second
-)
+// lookupWorkers is how many connections answer status requests.
+const lookupWorkers = 2
 
 // answerForOutcomes is called only once the shard is in line with the log, so
 // that a missing row means that the id has no outcome here.
@@ -84,7 +81,7 @@ func (t *tenure) collect(job protocol.Job) (next string, err error) {
 			return "", err
 		}
 	}
-	ctx, cancel := context.WithTimeout(t.ctx, pageTime)
+	ctx, cancel := context.WithTimeout(t.ctx, timing.Answer)
 	defer cancel()
 	reply, err := t.conn.RequestWithContext(ctx, t.log.Name.Pages(job.Source), events.Encode(job.Page))
 	if err != nil {
@@ -122,5 +119,5 @@ func (t *tenure) pruneOutcomes() {
 		}
 	}
 	walk()
-	every(t.ctx, max(t.config.Retention.Outcomes/10, time.Second), walk)
+	every(t.ctx, max(t.config.Retention.Outcomes/10, timing.Fresh), walk)
 }

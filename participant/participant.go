@@ -18,14 +18,12 @@ import (
 	"github.com/lockstep/lockstep/internal/config"
 	"github.com/lockstep/lockstep/internal/metrics"
 	"github.com/lockstep/lockstep/internal/relay"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/round"
 	"github.com/lockstep/lockstep/participant/shard"
 	"github.com/lockstep/lockstep/participant/undo"
 )
-
-// drainTime is how long a participant that is stopping waits for decisions.
-const drainTime = 2 * time.Second
 
 // Participant serves one shard, or stands by for the participant that does.
 type Participant struct {
@@ -64,7 +62,7 @@ type Participant struct {
 func New(cfg *config.Config, name string, conn *nats.Conn, feed *eventlog.Feed, owners *relay.Owners, logger *slog.Logger, registry *metrics.Registry) *Participant {
 	logger = logger.With("shard", name)
 	p := &Participant{name: name, config: cfg, conn: conn, log: feed.Log, owners: owners, appender: feed.Log.NewAppender(logger), logger: logger}
-	p.ids.Keep = 2*cfg.Limits.IntentTime + time.Minute
+	p.ids.Keep = 2*cfg.Limits.IntentTime + timing.Overdue
 	p.ids.Send = func(shard string, loans *events.Loans) {
 		_ = conn.Publish(cfg.Name.Loans(shard), events.Encode(loans)) // without them, the round is tried again
 	}
@@ -122,7 +120,7 @@ func (p *Participant) Run(ctx context.Context) error {
 	defer p.stop()
 	written := make(chan struct{})
 	p.work.Go(func() { p.appender.Run(p.life); close(written) })
-	p.work.Go(func() { every(p.life, protocol.TickInterval, func() { p.step(p.machine.Tick) }) })
+	p.work.Go(func() { every(p.life, timing.ParticipantTick, func() { p.step(p.machine.Tick) }) })
 	p.work.Go(p.keepBeating)
 	stopBeats, err := eventlog.Listen(p.conn, p.log.Name.Beat(p.name), func(beat *events.Beat) {
 		p.heard.Store(&heardBeat{beat.Epoch, time.Now()})
@@ -155,14 +153,14 @@ func (p *Participant) Run(ctx context.Context) error {
 	p.appender.Close()
 	select {
 	case <-written:
-	case <-time.After(time.Second):
+	case <-time.After(timing.Flush):
 	}
 	return nil
 }
 
 func (p *Participant) drain() {
 	p.step(func(time.Time) { p.machine.Leave() })
-	for deadline := time.Now().Add(drainTime); time.Now().Before(deadline); time.Sleep(protocol.TickInterval / 5) {
+	for deadline := time.Now().Add(timing.ParticipantDrain); time.Now().Before(deadline); time.Sleep(timing.ParticipantTick / 5) {
 		idle := true
 		if p.step(func(time.Time) { idle = p.machine.Idle() }); idle {
 			return

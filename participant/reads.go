@@ -24,9 +24,6 @@ import (
 // It must not show a one-phase commit that may be undone. While there is one, rows are held
 // back until its decision.
 
-// echoAfter is how long a round may go on after its vote before readers ask the log about it.
-const echoAfter = 5 * time.Millisecond
-
 // votedRound is a round that has run here, and has yet to end.
 type votedRound struct {
 	round   events.Round
@@ -81,7 +78,7 @@ func (t *tenure) awaitVoted(ctx context.Context, tables []string, all bool) erro
 			select {
 			case <-v.ended:
 				continue
-			case <-time.After(echoAfter - time.Since(v.since)):
+			case <-time.After(timing.Echo - time.Since(v.since)):
 				t.step(func(time.Time) { echo = t.askEcho() })
 			}
 		}

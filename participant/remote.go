@@ -10,6 +10,7 @@ import (
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/relay"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // remote stands in for a gateway in another process, whose calls come as frames.
@@ -41,7 +42,7 @@ func (t *tenure) takeSessions() error {
 		return err
 	}
 	context.AfterFunc(t.ctx, stop)
-	t.work.Go(func() { every(t.ctx, events.LeaseInterval, t.expire) })
+	t.work.Go(func() { every(t.ctx, timing.Stall, t.expire) })
 	return nil
 }
 
@@ -61,14 +62,14 @@ func (t *tenure) renew(lease *events.Lease) {
 // expire drops what a gateway that is gone has left.
 func (t *tenure) expire() {
 	t.step(func(time.Time) {
-		t.leaseClock += events.LeaseInterval
+		t.leaseClock += timing.Stall
 		for _, s := range t.sessions {
-			if s.remote != nil && t.leaseClock-s.remote.heard >= events.LeaseTime {
+			if s.remote != nil && t.leaseClock-s.remote.heard >= timing.Lost {
 				s.abandon()
 			}
 		}
 		maps.DeleteFunc(t.clients, func(client events.Key, heard time.Duration) bool {
-			expired := t.leaseClock-heard >= events.LeaseTime
+			expired := t.leaseClock-heard >= timing.Lost
 			if expired {
 				t.work.Go(func() { t.server.Leave(client) })
 			}

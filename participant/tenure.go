@@ -7,18 +7,15 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/round"
 	"github.com/lockstep/lockstep/participant/shard"
 	"github.com/lockstep/lockstep/projector"
 )
 
-const (
-	// maxSolos bounds the connections that slow intents hold on one shard.
-	maxSolos = 96
-	// slowRound is how long a round that waits for nothing must take to count as slow.
-	slowRound = 10 * time.Millisecond
-)
+// maxSolos bounds the connections that slow intents hold on one shard.
+const maxSolos = 96
 
 // tenure is one attempt to own the shard, with all its connections.
 type tenure struct {
@@ -203,7 +200,7 @@ func (t *tenure) execute(job protocol.Job) {
 func (t *tenure) executed(id events.Round, txn *round.Transaction, result protocol.Result) {
 	r, vote := t.rounds[id], result.Vote
 	if result.Err == nil && r.solo {
-		vote.Slow = !r.waited && time.Since(r.since) > slowRound
+		vote.Slow = !r.waited && time.Since(r.since) > timing.Sluggish
 		r.excuseTimeout(vote)
 	}
 	if r.txn, r.since = txn, (time.Time{}); result.Err != nil || vote.Stall != events.NoStall {

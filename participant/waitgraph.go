@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/participant/shard"
 )
 
@@ -150,7 +151,7 @@ func (g *waitGraph) addWaiters(lock *shard.Lock) *vertex {
 
 // patient reports whether a locker has waited long enough for presumed holders to count.
 func (g *waitGraph) patient(l *seenLocker) bool {
-	return !l.presumedAt.IsZero() && g.at.Sub(l.presumedAt) >= presumeAfter
+	return !l.presumedAt.IsZero() && g.at.Sub(l.presumedAt) >= timing.PresumedWait
 }
 
 func (g *waitGraph) addHolder(v *vertex, lock *shard.Lock, holder *vertex) {

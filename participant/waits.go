@@ -6,19 +6,8 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/participant/shard"
-)
-
-// A deadlock is to be broken within a second. These leave most of that to a slow machine.
-const (
-	// briefWait is how long a statement runs before anyone asks whether it waits for a row,
-	// and longWait before anyone asks whether it waits for DDL or a named lock.
-	briefWait = 10 * time.Millisecond
-	longWait  = 100 * time.Millisecond
-	// loneWait stands for both if it has nothing on another shard. No deadlock across shards is made of those alone.
-	loneWait = 300 * time.Millisecond
-	// presumeAfter is how long a wait must last before holders that are only presumed count.
-	presumeAfter = 300 * time.Millisecond
 )
 
 // locker is a transaction, as lock waits name it. The participant's lock guards it.
@@ -87,7 +76,7 @@ func (t *tenure) watchNamedLock(client events.Key, connection uint64) (ended fun
 // lock it only copies the lockers, so neither the server nor a long queue can delay a heartbeat.
 func (t *tenure) watchWaits() {
 	var sent sentGraph
-	for pause, watching := shard.LookInterval, true; watching && wait(t.ctx, pause); {
+	for pause, watching := timing.Look, true; watching && wait(t.ctx, pause); {
 		sight := t.look()
 		began := time.Now()
 		graph := newWaitGraph(t.copyLockers(), sight, t.server.Blockers)
@@ -100,7 +89,7 @@ func (t *tenure) watchWaits() {
 		if len(graph.edges) == 0 {
 			watching = t.keepWatching()
 		}
-		pause = max(shard.LookInterval, 4*time.Since(began))
+		pause = max(timing.Look, 4*time.Since(began))
 	}
 }
 
@@ -117,10 +106,10 @@ func (t *tenure) keepWatching() bool {
 // look asks the server, if any statement has run for long enough.
 func (t *tenure) look() shard.Sight {
 	running, longest := t.running()
-	if longest < briefWait {
+	if longest < timing.BriefWait {
 		return shard.Sight{At: time.Now()}
 	}
-	sight, _ := t.watcher.Look(t.ctx, running, longest >= longWait) // another look follows, and a lost server ends the tenure
+	sight, _ := t.watcher.Look(t.ctx, running, longest >= timing.LongWait) // another look follows, and a lost server ends the tenure
 	return sight
 }
 
@@ -136,7 +125,7 @@ func (t *tenure) running() (connections []uint64, longest time.Duration) {
 		if l.connection != 0 && l.obstacle == nil {
 			connections = append(connections, l.connection)
 		}
-		if waited := now.Sub(l.since); !l.lone || waited > loneWait {
+		if waited := now.Sub(l.since); !l.lone || waited > timing.LoneWait {
 			longest = max(longest, waited)
 		}
 	}
@@ -161,7 +150,7 @@ type sentGraph struct {
 
 // send publishes a graph that has changed, or whose last message may have been lost.
 func (t *tenure) send(edges []events.Edge, last *sentGraph) {
-	if slices.Equal(edges, last.edges) && (len(edges) == 0 || time.Since(last.at) < events.BeatInterval) {
+	if slices.Equal(edges, last.edges) && (len(edges) == 0 || time.Since(last.at) < timing.Beat) {
 		return
 	}
 	*last = sentGraph{edges, time.Now()}

@@ -53,9 +53,9 @@ func (p *Pulse) Latest(now time.Time, shard events.ShardState) events.Beat {
 	last, ok := p.beats[shard.Name]
 	current := ok && last.beat.Epoch >= shard.Epoch
 	switch {
-	case current && now.Sub(last.at) < events.Silence:
+	case current && now.Sub(last.at) < timing.Silence:
 		return *last.beat
-	case now.Sub(p.foreign[shard.Name]) < events.Silence:
+	case now.Sub(p.foreign[shard.Name]) < timing.Silence:
 		return events.Beat{Shard: shard.Name, Health: events.OtherVersion, Detail: "it runs another release"}
 	case now.Sub(p.since) < timing.Listen || p.Paused(now):
 		return events.Beat{Shard: shard.Name, Health: events.Unheard}

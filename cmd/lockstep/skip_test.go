@@ -20,6 +20,7 @@ import (
 	"github.com/lockstep/lockstep"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector/repair"
 	"github.com/lockstep/lockstep/testenv"
 	"github.com/lockstep/lockstep/testenv/mysqld"
@@ -229,7 +230,7 @@ func TestAnOwnerOfAnotherVersionIsNotDeposed(t *testing.T) {
 	require.NoError(t, err)
 	go func() {
 		for owner.Publish(w.Config.Name.Beat("a"), []byte(unversionedBeat)) == nil {
-			time.Sleep(events.BeatInterval / 2)
+			time.Sleep(timing.Beat / 2)
 		}
 	}()
 	w.serves("/metrics", `lockstep_internal_errors_total{level="warning"} 1`)
@@ -239,7 +240,7 @@ func TestAnOwnerOfAnotherVersionIsNotDeposed(t *testing.T) {
 	spareConfig.HTTP.Listen = ""
 	w.Config = &spareConfig
 	require.NoError(t, w.Run(testenv.Roles{Shards: []string{"a"}}).WaitReady(t.Context()))
-	time.Sleep(events.Silence * 3 / 2)
+	time.Sleep(timing.Silence * 3 / 2)
 	require.Equal(t, before, takeovers())
 	require.Regexp(t, `(?s)Beat cannot be read.*wire version 1.*shard a is other_version`, w.run(exitNo, "status"))
 

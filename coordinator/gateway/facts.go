@@ -13,10 +13,8 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/sqltext"
+	"github.com/lockstep/lockstep/internal/timing"
 )
-
-// factsTime is how long what a server said of itself serves new sessions.
-const factsTime = time.Second
 
 // shard is what the gateway knows of one.
 type shard struct {
@@ -67,13 +65,13 @@ func (g *Gateway) factsOf(ctx context.Context, sh *shard) (*facts, error) {
 func (g *Gateway) anyFacts(ctx context.Context, database string) *facts {
 	sh := g.anyShard(database)
 	known := sh.facts.Load()
-	if (known == nil || time.Since(known.at) > factsTime) && g.coordinator.Serves(sh.name) {
+	if (known == nil || time.Since(known.at) > timing.Fresh) && g.coordinator.Serves(sh.name) {
 		// In a burst of logins, one asks for all.
 		if sh.asking.Swap(true) && known != nil {
 			return known
 		}
 		defer sh.asking.Store(false)
-		ctx, cancel := context.WithTimeout(ctx, factsTime)
+		ctx, cancel := context.WithTimeout(ctx, timing.Fresh)
 		defer cancel()
 		if fresh, err := g.readFacts(ctx, sh); err == nil {
 			return fresh

@@ -23,12 +23,7 @@ import (
 
 	"github.com/lockstep/lockstep/coordinator"
 	"github.com/lockstep/lockstep/internal/config"
-)
-
-const (
-	// drainTime is how long statements that are running may go on once the gateway is stopping.
-	drainTime   = 1500 * time.Millisecond
-	acceptPause = 50 * time.Millisecond
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 var errStopping = errors.New("the gateway is stopping")
@@ -84,11 +79,11 @@ func (g *Gateway) Run(ctx context.Context) error {
 			serving.Go(func() { g.serve(life, ctx, conn) })
 		} else if ctx.Err() == nil {
 			g.logger.Warn("the gateway cannot accept a connection", "error", err)
-			time.Sleep(acceptPause)
+			time.Sleep(timing.FirstRetry)
 		}
 	}
 	g.open.Store(false)
-	defer time.AfterFunc(drainTime, func() { end(errStopping) }).Stop()
+	defer time.AfterFunc(timing.GatewayDrain, func() { end(errStopping) }).Stop()
 	serving.Wait()
 	return nil
 }

@@ -12,10 +12,8 @@ import (
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/relay"
 	"github.com/lockstep/lockstep/internal/sqltext"
+	"github.com/lockstep/lockstep/internal/timing"
 )
-
-// leaveTime is how long a session that ends waits for a shard to let go of its state. After that, its lease runs out.
-const leaveTime = time.Second
 
 var errUnpinned = refuse("the session's temporary tables or locks were lost with their shard's connection, so it ends; connect again")
 
@@ -67,7 +65,7 @@ func (s *session) checkPins() error {
 		if s.coordinator.Epoch(p.shard) != known.epoch {
 			return s.unpinned()
 		}
-		if time.Since(known.confirmed) < events.LeaseInterval {
+		if time.Since(known.confirmed) < timing.Stall {
 			continue
 		}
 		done := s.once(p.shard, &events.Call{Kind: events.CallAwaited, Client: p.client, Pinned: true}, relay.Discard{})
@@ -84,7 +82,8 @@ func (s *session) leave() {
 	if len(s.pins) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), leaveTime)
+	// A shard that is slower lets go when the lease runs out.
+	ctx, cancel := context.WithTimeout(context.Background(), timing.Flush)
 	defer cancel()
 	for p := range s.pins {
 		s.coordinator.Vouch(p.client, false)

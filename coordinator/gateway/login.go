@@ -10,6 +10,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/packet"
 
 	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // The handshake is written out here because the library's gives each user one way to log in.
@@ -19,7 +20,6 @@ const (
 	// maxPacket is the most that a command may have, and maxLoginPacket the same for a stranger.
 	maxPacket      = admit.MaxInteractiveBytes
 	maxLoginPacket = 128 << 10
-	loginTime      = 10 * time.Second
 	saltSize       = 20
 	// helloSize is that of the fixed part of a client's first packet, which alone asks for TLS.
 	helloSize = 32
@@ -46,7 +46,7 @@ type claim struct {
 func (s *session) has(capability uint32) bool { return s.capabilities&capability != 0 }
 
 func (s *session) logIn() error {
-	defer time.AfterFunc(loginTime, func() { s.socket.Close() }).Stop()
+	defer time.AfterFunc(timing.Handshake, func() { s.socket.Close() }).Stop()
 	s.conn = packet.NewTLSConn(s.socket) // which reads nothing ahead
 	s.conn.MaxAllowedPacket = maxLoginPacket
 	c := claim{salt: mysql.RandomBuf(saltSize)}

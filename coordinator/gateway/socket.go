@@ -2,17 +2,16 @@ package gateway
 
 import (
 	"errors"
+	"math"
 	"net"
 	"os"
 	"time"
+
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
-const (
-	// watchDelay spares quick commands the cost of watching their client.
-	watchDelay = 20 * time.Millisecond
-	// maxReadAhead bounds what is kept of a client that sends while its command runs.
-	maxReadAhead = 1 << 20
-)
+// maxReadAhead bounds what is kept of a client that sends while its command runs.
+const maxReadAhead = 1 << 20
 
 var noDeadline time.Time
 
@@ -29,7 +28,7 @@ type socket struct {
 
 func newSocket(conn net.Conn, stallTime time.Duration, gone func()) *socket {
 	s := &socket{Conn: conn, stallTime: stallTime, watched: make(chan struct{}, 1)}
-	s.timer = time.AfterFunc(time.Hour, func() {
+	s.timer = time.AfterFunc(math.MaxInt64, func() {
 		if err := s.readAhead(); err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 			gone()
 		}
@@ -61,7 +60,7 @@ func (s *socket) Write(p []byte) (int, error) {
 // watch lasts until unwatch. Nothing else may read meanwhile.
 func (s *socket) watch() {
 	s.watching = true
-	s.timer.Reset(watchDelay)
+	s.timer.Reset(timing.QuickCommand)
 }
 
 func (s *socket) unwatch() {

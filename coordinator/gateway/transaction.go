@@ -12,13 +12,10 @@ import (
 	"github.com/lockstep/lockstep/coordinator"
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/sqltext"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
-const (
-	maxSavepoints = 10_000
-	// silencePoll is how often shards are asked whether anything waits for a silent transaction.
-	silencePoll = 500 * time.Millisecond
-)
+const maxSavepoints = 10_000
 
 // traits are what SET TRANSACTION sets.
 type traits struct {
@@ -143,7 +140,7 @@ func (s *session) expire() {
 		return
 	}
 	if !s.txn.Awaited(s.life) {
-		s.idle.Reset(silencePoll)
+		s.idle.Reset(timing.Stall)
 		return
 	}
 	why := fmt.Sprintf("the transaction was rolled back, as it was idle for %v (gateway.idle_time) and others were waiting for it", limit)

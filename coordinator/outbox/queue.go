@@ -15,7 +15,7 @@ import (
 
 const (
 	// forgetAfter frees the client's record of a message that was lost. It is a stream's usual duplicate window.
-	forgetAfter = 2 * time.Minute
+	forgetAfter = 2 * timing.Overdue
 	// What is sent to one stream ahead of its acknowledgements.
 	batchMessages = 256
 	batchBytes    = 1 << 20

@@ -21,7 +21,7 @@ import (
 
 const (
 	// A stream's settings are read again after refreshAfter, and are not used after trustFor.
-	refreshAfter = time.Second
+	refreshAfter = timing.Fresh
 	trustFor     = timing.Heal
 	maxStreams   = 4096
 )

@@ -4,19 +4,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector"
-)
-
-const (
-	// patience is how long a caller waits before it is told pending. It leaves
-	// room within the 10 s in which every request is answered.
-	patience = 8 * time.Second
-	// keepUnwanted is how long an intent that cannot run is kept after its last request.
-	keepUnwanted  = time.Minute
-	sweepInterval = 250 * time.Millisecond
 )
 
 func pending(id string, why *events.Error) events.Outcome {
@@ -46,7 +37,7 @@ func (m *Machine) settled(stored *events.Stored) bool {
 // sweep answers the callers that have waited long enough, or that wait for an
 // operator. Their intents go on.
 func (m *Machine) sweep() {
-	if m.now.Sub(m.swept) < sweepInterval {
+	if m.now.Sub(m.swept) < timing.Check {
 		return
 	}
 	m.swept = m.now
@@ -63,7 +54,7 @@ func (m *Machine) sweep() {
 				return Answer{Outcome: pending(e.Transaction.ID, why)}, true
 			}
 		}
-		if a, ok := m.lateCommit(e); ok || m.waited(e) < patience {
+		if a, ok := m.lateCommit(e); ok || m.waited(e) < timing.Patience {
 			return a, ok
 		}
 		return Answer{Outcome: m.unfinished(e)}, true

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // A restart reads the log from the last checkpoint, so these bound its time.
@@ -11,7 +12,6 @@ const (
 	// CheckpointEvery is the usual Config.CheckpointEvery.
 	CheckpointEvery = 4096
 	checkpointBytes = 8 << 20
-	checkpointAge   = 5 * time.Second
 	// A checkpoint costs in proportion to the backlog. For each so many events in that,
 	// the bounds grow by as much again, so that checkpoints keep to a fixed share of the log.
 	backlogStep = 32 << 10
@@ -40,7 +40,7 @@ func (m *Machine) checkpointIfDue() {
 	stale := u.work || last.Needs() <= last.Through && u.messages > 0 && len(m.flights) == 0
 	scale, age := 1+m.state.Backlog()/backlogStep, m.now.Sub(u.since)
 	grown := u.messages/uint64(scale) >= m.config.CheckpointEvery || u.bytes/scale >= checkpointBytes
-	if grown || stale && age >= time.Duration(scale)*checkpointAge || u.awaited && age >= checkpointAge {
+	if grown || stale && age >= time.Duration(scale)*timing.Heal || u.awaited && age >= timing.Heal {
 		m.out.Append = append(m.out.Append, m.state.Save()...)
 		m.unsaved = unsaved{since: m.now}
 	}

@@ -7,15 +7,12 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector"
 )
 
-const (
-	// victimMemory outlasts the graphs that still show a victim's waits.
-	victimMemory = events.Silence
-	// edgeTime spaces searches, for each edge of the last. They then take a small share of the time, whatever their size.
-	edgeTime = 10 * time.Microsecond
-)
+// victimMemory outlasts the graphs that still show a victim's waits.
+const victimMemory = timing.Silence
 
 // deadlocks is what a coordinator knows of waits.
 type deadlocks struct {
@@ -87,7 +84,7 @@ func (m *Machine) breakDeadlocks() {
 	clear(d.suspects)
 	for _, party := range possible.victims(groupsLast, true) {
 		m.sacrifice(party)
-		d.suspects[party], d.suspectedAt, d.presumeAt = true, m.now, m.now.Add(events.BeatInterval)
+		d.suspects[party], d.suspectedAt, d.presumeAt = true, m.now, m.now.Add(timing.Beat)
 	}
 }
 
@@ -105,21 +102,21 @@ func (m *Machine) joinWaits(withPresumed bool) (g *waitGraph, presumes bool) {
 			presumes = presumes || edge.Presumed
 			// While a shard still shows a suspect, it also shows the waits that end with that.
 			if m.now.Sub(d.suspectedAt) < victimMemory && (d.suspects[edge.From.Party] || d.suspects[edge.To.Party]) {
-				d.presumeAt = m.now.Add(events.BeatInterval)
+				d.presumeAt = m.now.Add(timing.Beat)
 			}
 			if (withPresumed || !edge.Presumed) && m.passes(edge.From) && m.passes(edge.To) {
 				g.add(shard.Name, edge)
 			}
 		}
 	}
-	d.searchAt = m.now.Add(time.Duration(count) * edgeTime)
+	d.searchAt = m.now.Add(time.Duration(count) * timing.Edge)
 	return g, presumes
 }
 
 // waitsOn gives a shard's waits. An old graph stands if heartbeats say that some remain, as a large one is seldom sent.
 func (m *Machine) waitsOn(shard events.ShardState) []events.Edge {
 	w := m.deadlocks.shards[shard.Name]
-	if w == nil || w.epoch < shard.Epoch || m.now.Sub(w.at) > events.Silence && len(m.latest(shard.Name).Waits) == 0 {
+	if w == nil || w.epoch < shard.Epoch || m.now.Sub(w.at) > timing.Silence && len(m.latest(shard.Name).Waits) == 0 {
 		return nil
 	}
 	return w.edges

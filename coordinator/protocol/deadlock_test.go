@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 func TestSlowIntentThatLosesTwiceLetsItsRivalFinish(t *testing.T) {
@@ -20,7 +21,7 @@ func TestSlowIntentThatLosesTwiceLetsItsRivalFinish(t *testing.T) {
 		return events.Round{GTID: events.At(seq, 0)}
 	}
 	tick := func() []events.Event {
-		now = now.Add(TickInterval)
+		now = now.Add(timing.CoordinatorTick)
 		m.Hear(now, &events.Beat{Shard: "a", Health: events.Serving})
 		m.Tick(now)
 		return m.Effects().Append

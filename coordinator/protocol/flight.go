@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector"
 )
 
@@ -133,7 +134,7 @@ func (m *Machine) aborted(f *flight, cause events.Event) {
 			e.limit = max(size/2, 1)
 		} else {
 			// Nothing was learnt, so the same group at once would meet the same end.
-			e.retryAt = m.now.Add(TickInterval / 2)
+			e.retryAt = m.now.Add(timing.CoordinatorTick / 2)
 			m.giveWay(e, f.group)
 			m.noteTrouble(e, f)
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // Bounds on a group. They keep each of its events within one message; an intent
@@ -101,7 +102,7 @@ func (m *Machine) park(e *entry) {
 	switch {
 	case e.stored != nil && m.settled(e.stored):
 		m.answerStored(e, e.stored)
-	case len(e.callers) == 0 && m.now.Sub(e.wanted) > keepUnwanted:
+	case len(e.callers) == 0 && m.now.Sub(e.wanted) > timing.Overdue:
 		m.queue.remove(e)
 	case m.queue.parkedLoad.over(2):
 		m.answer(e, Answer{Outcome: m.unfinished(e)})

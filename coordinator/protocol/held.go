@@ -4,11 +4,12 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // maxHeldPause is the longest between two tries of a held intent. Only its shard
 // can tell what it reaches, and a hold for DDL through the gateway ends unannounced.
-const maxHeldPause = 16 * TickInterval
+const maxHeldPause = 16 * timing.CoordinatorTick
 
 // holding is what an entry has learnt of holds.
 type holding struct {
@@ -20,7 +21,7 @@ type holding struct {
 // putOff parks an entry that met a hold. All such wake at the same ticks, so
 // that other intents seldom lose a round to them.
 func (m *Machine) putOff(e *entry, why *events.Error) {
-	e.held, e.heldPause = why, min(max(2*e.heldPause, TickInterval), maxHeldPause)
+	e.held, e.heldPause = why, min(max(2*e.heldPause, timing.CoordinatorTick), maxHeldPause)
 	e.retryAt = m.now.Truncate(e.heldPause).Add(e.heldPause)
 	if key := shape(e); len(m.heldShapes) < maxShapes && e.retryAt.After(m.heldShapes[key]) {
 		m.heldShapes[key] = e.retryAt

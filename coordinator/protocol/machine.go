@@ -12,11 +12,9 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector"
 )
-
-// TickInterval is how often Tick should be called.
-const TickInterval = 20 * time.Millisecond
 
 // Config is what a Machine needs to know.
 type Config struct {
@@ -236,7 +234,7 @@ func (m *Machine) Tick(now time.Time) {
 		m.noteWork(f)
 	}
 	m.sweep()
-	m.answerUndone(applyPatience)
+	m.answerUndone(timing.Lost)
 	if !m.CaughtUp() {
 		return
 	}

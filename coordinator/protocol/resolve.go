@@ -10,14 +10,11 @@ import (
 	"github.com/lockstep/lockstep/projector"
 )
 
-// ownerGrace is how long a group's owner has to act before another coordinator does.
-const ownerGrace = 300 * time.Millisecond
-
 // resolve does what is overdue for an open group, whoever began it.
 func (m *Machine) resolve(f *flight) {
 	switch g := f.group; {
 	case g.Committed():
-		if f.own && !f.finished && m.now.Sub(f.began) >= ownerGrace {
+		if f.own && !f.finished && m.now.Sub(f.began) >= timing.Grace {
 			m.queue.retry(m.dismiss(f))
 		}
 		if g.Applied() && !f.handedOver && m.overdue(f) {
@@ -39,7 +36,7 @@ func (m *Machine) overdue(f *flight) bool {
 	if f.due.IsZero() {
 		f.due = m.now
 	}
-	return m.now.Sub(f.due) >= ownerGrace
+	return m.now.Sub(f.due) >= timing.Grace
 }
 
 // publishOrphan publishes outcomes that the group's owner may not have.

@@ -37,7 +37,7 @@ func (c *committing) log(writer events.WriterID, event events.Event) {
 func (c *committing) pass(span time.Duration, beat events.Beat) {
 	beat.Shard = "a"
 	for end := c.now.Add(span); c.now.Before(end); {
-		c.Hear(c.now.Add(TickInterval), &beat)
+		c.Hear(c.now.Add(timing.CoordinatorTick), &beat)
 		c.Tick(c.now)
 		effects := c.Effects()
 		c.out.Answers = append(c.out.Answers, effects.Answers...)
@@ -65,7 +65,7 @@ func TestACommitIsGivenUpOnlyWhenNothingIsDoneForIt(t *testing.T) {
 	assert.Equal(t, "shard a does not vote", c.out.Append[0].(*events.Decision).Reason)
 	require.Empty(t, c.out.Answers, "the abort may yet reach the log, and leave no doubt")
 
-	c.pass(patience, events.Beat{Health: events.Serving})
+	c.pass(timing.Patience, events.Beat{Health: events.Serving})
 	require.Len(t, c.out.Answers, 1)
 	assert.Equal(t, events.StatePending, c.out.Answers[0].Outcome.State)
 }
@@ -77,8 +77,8 @@ func TestACoordinatorThatWasPausedDeposesNobody(t *testing.T) {
 	assert.False(t, c.Deposed("a", 0))
 	assert.NotContains(t, c.Effects().Append, c.flights[events.At(1, 0)].group.Abort("shard a does not vote"))
 
-	for range timing.Silence / TickInterval {
-		c.Tick(c.now.Add(TickInterval))
+	for range timing.Silence / timing.CoordinatorTick {
+		c.Tick(c.now.Add(timing.CoordinatorTick))
 	}
 	assert.True(t, c.Deposed("a", 0))
 }

@@ -3,19 +3,14 @@ package protocol
 import (
 	"maps"
 	"math/rand/v2"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/lockstep/lockstep/events"
 )
 
-const (
-	// PresenceInterval is how often a coordinator says that it is there.
-	PresenceInterval = 100 * time.Millisecond
-	// absence is how often another may say so before a silent one is left out.
-	absence = 6
-)
+// absence is how often another may say so before a silent one is left out.
+const absence = 6
 
 // Roster shares requests out among the coordinators, which all receive each one.
 // A queue group would keep feeding one that is paused, and would send a resent

@@ -5,10 +5,8 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
-
-// applyPatience is how long an interactive caller waits for a shard to apply a commit that is decided.
-const applyPatience = 3 * time.Second
 
 // Commit logs an interactive transaction, whose statements have run on r.Shards.
 // It is never tried again: its caller is told that it was aborted.
@@ -66,7 +64,7 @@ func (m *Machine) waited(e *entry) time.Duration {
 // lateCommit is the answer to an interactive caller whose commit is decided, but slow to be applied.
 func (m *Machine) lateCommit(e *entry) (Answer, bool) {
 	f := e.flight
-	if f == nil || f.lane != events.SessionLane || f.group == nil || !f.group.Committed() || m.now.Sub(f.moved) < applyPatience {
+	if f == nil || f.lane != events.SessionLane || f.group == nil || !f.group.Committed() || m.now.Sub(f.moved) < timing.Lost {
 		return Answer{}, false
 	}
 	outcome, _ := f.group.Outcome(f.group.Member(0))

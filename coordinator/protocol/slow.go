@@ -7,14 +7,11 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector"
 )
 
-const (
-	// slowMemory is how long a shape counts as slow before the main lane tries it again.
-	slowMemory = 10 * time.Second
-	maxShapes  = 1024
-)
+const maxShapes = 1024
 
 // slowShapes has the shapes of intents that turned out to be slow by nature, with
 // the end of that belief. Others like them go straight to lanes of their own,
@@ -40,7 +37,7 @@ func (s slowShapes) learn(now time.Time, e *entry, g *projector.Group) {
 	if !slow {
 		delete(s, shape(e))
 	} else if e.solo && len(s) < maxShapes {
-		s[shape(e)] = now.Add(slowMemory)
+		s[shape(e)] = now.Add(timing.SlowMemory)
 	}
 }
 

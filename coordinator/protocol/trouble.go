@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 const (
@@ -12,7 +13,6 @@ const (
 	// alone, and loneTries how often it must meet one alone before it is given up.
 	sharedTries = 5
 	loneTries   = 3
-	longestRest = 500 * time.Millisecond
 )
 
 // trouble is what an intent has lost to errors that shards took for passing ones.
@@ -53,7 +53,7 @@ func (m *Machine) noteTrouble(e *entry, f *flight) {
 		e.givenUp.Message = fmt.Sprintf("%s; the intent kept failing for %s", cause.Message, m.config.IntentTime)
 		return
 	}
-	rest := min(TickInterval/4<<min(e.shared+e.alone, 16), longestRest)
+	rest := min(timing.CoordinatorTick/4<<min(e.shared+e.alone, 16), timing.LastRetry)
 	e.retryAt, e.wasted = m.now.Add(rest), e.wasted+rest
 }
 

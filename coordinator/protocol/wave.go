@@ -5,14 +5,11 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
-const (
-	// ripple is how many interactive commits may be under way before others gather behind them.
-	ripple = 8
-	// waveTime is the longest that they gather, since a commit may be stuck.
-	waveTime = 100 * time.Millisecond
-)
+// ripple is how many interactive commits may be under way before others gather behind them.
+const ripple = 8
 
 // wave makes the interactive commits on one set of shards travel together when
 // they are many. They then share their appends and the servers' syncs, and need
@@ -36,7 +33,7 @@ func (m *Machine) joinWave(e *entry) {
 
 func (m *Machine) sendWaves() {
 	m.waves = slices.DeleteFunc(m.waves, func(w *wave) bool {
-		overdue := m.now.Sub(w.sentAt) > waveTime
+		overdue := m.now.Sub(w.sentAt) > timing.Gather
 		w.flights = slices.DeleteFunc(w.flights, func(f *flight) bool { return f.finished || overdue })
 		if w.closed = len(w.flights) >= ripple || w.closed && len(w.flights) > 0; !w.closed {
 			for _, e := range w.waiting {

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // surf is a coordinator with a full wave under way on shards a and b.
@@ -58,7 +59,7 @@ func TestCommitsGatherUntilTheWaveHasEnded(t *testing.T) {
 func TestAStuckWaveHoldsUpOnlyItsShardsAndNotForLong(t *testing.T) {
 	s := newSurf(t)
 	require.Equal(t, 1, s.commit("a", "c"))
-	s.Tick(s.now.Add(waveTime + TickInterval))
+	s.Tick(s.now.Add(timing.Gather + timing.CoordinatorTick))
 	require.Equal(t, 2, s.sends())
 	require.Equal(t, 1, s.commit("a", "b"))
 }

@@ -22,7 +22,6 @@ const (
 	// maxSilence is how long a server that lives may answer none of a request's copies.
 	// It outlasts an election. Roles then ask again, and commands report it.
 	maxSilence = 3 * timing.Heal
-	retryPause = 50 * time.Millisecond
 )
 
 var errSilent = fmt.Errorf("JetStream has not answered for %s: %w", maxSilence, context.DeadlineExceeded)
@@ -84,7 +83,7 @@ func ask[T any](ctx context.Context, l *Log, request func(context.Context) (T, e
 }
 
 // pause waits before a retry, and reports whether to go on.
-func pause(ctx context.Context) bool { return sleep(ctx, retryPause) }
+func pause(ctx context.Context) bool { return sleep(ctx, timing.FirstRetry) }
 
 func sleep(ctx context.Context, span time.Duration) bool {
 	select {

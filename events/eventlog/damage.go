@@ -16,9 +16,6 @@ import (
 // becomes of the message, for the readers that wait at it and for all later ones.
 // Trimming drops the oldest messages first, so a Skip outlasts its message.
 
-// skipInterval is how often a reader that waits looks for a Skip.
-const skipInterval = timing.Check
-
 // manner is what a Log does at a damaged message that has no Skip.
 type manner uint8
 
@@ -99,7 +96,7 @@ func (l *Log) awaitSkip(ctx context.Context, m *events.Message) error {
 		select {
 		case <-ctx.Done():
 			return errors.Join(l.Unreadable(m), ctx.Err())
-		case <-time.After(skipInterval):
+		case <-time.After(timing.Check):
 		}
 	}
 }

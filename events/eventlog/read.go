@@ -10,14 +10,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // Forever is the end of a Read that follows the log as it grows.
 const Forever = math.MaxUint64
 
 const (
-	// quiet is how long a reader hears nothing before it asks whether it missed something.
-	quiet = 300 * time.Millisecond
 	// window bounds the bytes on their way to one reader.
 	window = 8 << 20
 	// doubts is how often in a row the stream must seem gone or shorter to be
@@ -71,7 +70,7 @@ func (r *reader) read(ctx context.Context) (*events.Message, error) {
 			}
 			continue
 		}
-		msg, meta := r.receive(quiet)
+		msg, meta := r.receive(timing.Grace)
 		if msg == nil && r.messages != nil {
 			behind, err := r.check(ctx)
 			if err != nil {
@@ -81,7 +80,7 @@ func (r *reader) read(ctx context.Context) (*events.Message, error) {
 				continue
 			}
 			// It may have been stored just now. And if new consumers do not help, the server is only slow.
-			msg, meta = r.receive(min(quiet<<r.barren, maxSilence))
+			msg, meta = r.receive(min(timing.Grace<<r.barren, maxSilence))
 		}
 		if msg != nil && meta.Sequence.Stream == r.next {
 			r.next, r.answered, r.barren = r.next+1, time.Now(), 0
@@ -91,7 +90,7 @@ func (r *reader) read(ctx context.Context) (*events.Message, error) {
 		if msg != nil && meta.Sequence.Stream > r.next {
 			return r.fetch(ctx)
 		}
-		if msg == nil && quiet<<r.barren < maxSilence {
+		if msg == nil && timing.Grace<<r.barren < maxSilence {
 			r.barren++
 		}
 		// A consumer on a replica that lags may start too early. The next message need not exist yet.
@@ -162,7 +161,7 @@ func (r *reader) doubt() bool {
 	if !seconded {
 		r.log.stranded(r.answered)
 	}
-	return r.doubts >= doubts && seconded || r.doubts >= int(maxSilence/quiet)
+	return r.doubts >= doubts && seconded || r.doubts >= int(maxSilence/timing.Grace)
 }
 
 // attach tries once to get a consumer, and fails only for good.
@@ -185,7 +184,7 @@ func (r *reader) attach(ctx context.Context) error {
 	}
 	if err != nil {
 		r.messages = nil
-		sleep(ctx, quiet)
+		sleep(ctx, timing.Grace)
 		return nil
 	}
 	r.unwatch = context.AfterFunc(ctx, r.messages.Stop)

@@ -86,7 +86,7 @@ func Persist(ctx context.Context, logger *slog.Logger, try func(context.Context)
 		}
 		if time.Now().After(warnAt) {
 			logger.Warn("waiting for JetStream", "error", err)
-			warnAt = time.Now().Add(30 * time.Second)
+			warnAt = time.Now().Add(timing.Absence)
 		}
 		if !pause(ctx) {
 			return ctx.Err()

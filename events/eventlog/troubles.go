@@ -16,12 +16,10 @@ import (
 )
 
 const (
-	// noticeInterval lets a listener hear every notice within one events.BeatInterval.
-	noticeInterval = events.BeatInterval / 3
+	// noticeInterval lets a listener hear every notice within one timing.Beat.
+	noticeInterval = timing.Beat / 3
 	// maxNotices bounds what noise can make a process remember and repeat.
 	maxNotices = 32
-	// strayQuiet is the least time between two warnings of stray messages.
-	strayQuiet = time.Second
 )
 
 // Troubles has what a process could not read, in the log or from other roles, or cannot append.
@@ -120,7 +118,7 @@ func (t *Troubles) passStray(stream string, m *events.Message) {
 	}
 	t.counts.Strays++
 	t.counts.LastStray = m.Seq
-	if time.Since(t.strayWarned) > strayQuiet {
+	if time.Since(t.strayWarned) > timing.Fresh {
 		t.strayWarned = time.Now()
 		t.logger.Warn("ignoring a message that is not this log's; nothing else may publish on its subjects",
 			"stream", stream, "message", m.Seq, "subject", m.Subject, "so_far", t.counts.Strays)
@@ -153,7 +151,7 @@ func (t *Troubles) mishear(err *wireError) {
 func (l *Log) Announce(ctx context.Context) {
 	var reviewing sync.WaitGroup
 	defer reviewing.Wait()
-	reviewing.Go(func() { every(ctx, skipInterval, func() { l.review(ctx) }) })
+	reviewing.Go(func() { every(ctx, timing.Check, func() { l.review(ctx) }) })
 	nc := l.js.Conn()
 	every(ctx, noticeInterval, func() {
 		for _, text := range l.Troubles.Standing() {
@@ -220,5 +218,5 @@ func (n Notices) Standing(now time.Time) []string {
 }
 
 func (n Notices) expire(now time.Time) {
-	maps.DeleteFunc(n, func(_ string, heard time.Time) bool { return now.Sub(heard) > events.Silence })
+	maps.DeleteFunc(n, func(_ string, heard time.Time) bool { return now.Sub(heard) > timing.Silence })
 }

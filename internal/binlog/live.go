@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // Scan passes each live row of a table to visit, as the binlog would show it.
@@ -98,7 +100,7 @@ func (s *Server) Visible(ctx context.Context) (Position, error) {
 			return end, errStalled
 		}
 		waited := time.Since(began)
-		time.Sleep(min(max(5*time.Millisecond, waited/10), retryPause))
+		time.Sleep(min(max(5*timing.Poll, waited/10), timing.Beat))
 		var now map[uint64]commitState
 		now, err = s.committing(ctx)
 		maps.DeleteFunc(waiting, func(id uint64, _ commitState) bool {

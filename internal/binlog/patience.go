@@ -12,10 +12,12 @@ import (
 	"time"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // silence is how long a server may give no sign of life before it counts as gone.
-const silence = 30 * time.Second
+const silence = timing.Absence
 
 // dialer makes connections that wait for as long as the server works for them.
 //

@@ -7,6 +7,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/stretchr/testify/require"
 
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 )
 
@@ -28,5 +29,5 @@ func TestASilentConnectionWaitsOnlyWhileItsThreadWorks(t *testing.T) {
 	server.dialer.silence = silence
 	_, err = conn.ExecContext(t.Context(), "DO SLEEP(?)", 2.5*silence.Seconds())
 	require.NoError(t, err)
-	require.Eventually(t, func() bool { return !server.dialer.working(t.Context(), thread) }, time.Minute, retryPause)
+	require.Eventually(t, func() bool { return !server.dialer.working(t.Context(), thread) }, time.Minute, timing.Beat)
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
+
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // ErrGone means that the binlog no longer goes on from the reader's position.
@@ -15,11 +17,8 @@ var ErrGone = errors.New("the binlog was purged, reset or put back to an older c
 
 var errUnreadable = errors.New("cannot decode the binlog")
 
-const (
-	retryPause = 100 * time.Millisecond
-	// maxLosses is how often a connection may be lost in the middle of one transaction.
-	maxLosses = 20
-)
+// maxLosses is how often a connection may be lost in the middle of one transaction.
+const maxLosses = 20
 
 // Reader reads transactions whole, each once and in order, across rotations,
 // lost connections and restarts of the server.
@@ -87,7 +86,7 @@ func (r *Reader) receive(ctx context.Context) error {
 		if time.Since(heard) > silence || losses > maxLosses {
 			return ended.err
 		}
-		time.Sleep(retryPause)
+		time.Sleep(timing.Beat)
 	}
 	return nil
 }

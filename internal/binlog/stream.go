@@ -14,6 +14,8 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/replication"
+
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // stream reads as a replica until its connection is lost.
@@ -109,7 +111,7 @@ func (s *Server) replicaConfig(life context.Context, a *assembler) replication.B
 		Flavor:   mysql.MySQLFlavor,
 		Host:     s.config.Addr, User: s.config.User, Password: s.config.Passwd,
 		Dialer: s.dialOnce(life), Logger: slog.New(slog.DiscardHandler),
-		HeartbeatPeriod: time.Second,
+		HeartbeatPeriod: timing.Fresh,
 		// go-mysql would resume in the middle of a transaction.
 		DisableRetrySync: true, DiscardGTIDSet: true, VerifyChecksum: true, EventCacheCount: 1,
 		TimestampStringLocation: time.UTC, RenderJSONAsMySQLText: true, PayloadDecoderConcurrency: 1,

@@ -3,21 +3,17 @@ package bus
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // homeAccount holds the streams, Lockstep's roles and the admins. Its name is
 // a folder of the store, so it must never change.
 const homeAccount = "LOCKSTEP"
-
-// replyTime is how long the server keeps the route of JetStream's acknowledgement.
-// It bounds the memory for those that never come.
-const replyTime = 15 * time.Second
 
 // grantAccess gives each user who is not an admin a NATS account of their own,
 // which imports the public subjects and nothing else.
@@ -60,7 +56,8 @@ func publicRequests(name events.Name) []string {
 
 func exportPublic(home *server.Account, name events.Name) error {
 	return errors.Join(
-		home.AddServiceExport(name.Intents(), nil), home.SetServiceExportResponseThreshold(name.Intents(), replyTime),
+		// The time limit bounds the memory for acknowledgements of JetStream's that never come.
+		home.AddServiceExport(name.Intents(), nil), home.SetServiceExportResponseThreshold(name.Intents(), timing.Request),
 		home.AddStreamExport(name.Outcome("*"), nil), home.AddStreamExport(name.Published(">"), nil))
 }
 

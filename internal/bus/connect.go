@@ -9,12 +9,12 @@ import (
 	"net"
 	"regexp"
 	"slices"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // ErrUnreachable means that no NATS server answered, as opposed to one that refused.
@@ -49,8 +49,8 @@ func reconnectOptions(role string) []nats.Option {
 	return []nats.Option{
 		nats.Name("lockstep " + role),
 		nats.MaxReconnects(-1),
-		nats.ReconnectWait(100 * time.Millisecond),
-		nats.ReconnectJitter(50*time.Millisecond, 50*time.Millisecond),
+		nats.ReconnectWait(timing.Beat),
+		nats.ReconnectJitter(timing.Beat/2, timing.Beat/2),
 		nats.IgnoreAuthErrorAbort(),
 	}
 }
@@ -83,9 +83,9 @@ func dial(cfg *config.Config, user string, opts []nats.Option) (*nats.Conn, erro
 	if err != nil {
 		return nil, err
 	}
-	// Three pings in a row go unanswered within 2 s of a server's last sign of life.
+	// Three pings in a row go unanswered within timing.Silence of a server's last sign of life.
 	// A write to a silent server blocks the pings, so it has the same limit.
-	liveness := []nats.Option{nats.PingInterval(500 * time.Millisecond), nats.MaxPingsOutstanding(3), nats.FlusherTimeout(2 * time.Second)}
+	liveness := []nats.Option{nats.PingInterval(timing.Silence / 4), nats.MaxPingsOutstanding(3), nats.FlusherTimeout(timing.Silence)}
 	nc, err := nats.Connect(url, slices.Concat(opts, access, liveness)...)
 	if err == nil {
 		return nc, nil

@@ -8,14 +8,12 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
-const (
-	// leastFree is the room that opening the store asks for, as recovery writes to it.
-	leastFree = 16 << 20
-	// storeInterval is how often the store's health is checked.
-	storeInterval = 500 * time.Millisecond
-)
+// leastFree is the room that opening the store asks for, as recovery writes to it.
+const leastFree = 16 << 20
 
 func (s *Server) measureDisk() (size, free uint64, err error) {
 	var disk syscall.Statfs_t
@@ -46,7 +44,7 @@ func (s *Server) Room() uint64 {
 // room: JetStream takes no other write until then. Connections come back by
 // themselves. It returns when ctx ends, or if a restart fails.
 func (s *Server) Run(ctx context.Context) error {
-	for tick := time.Tick(storeInterval); ; {
+	for tick := time.Tick(timing.Check); ; {
 		select {
 		case <-ctx.Done():
 			return nil

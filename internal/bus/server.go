@@ -11,13 +11,13 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync/atomic"
-	"time"
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // ErrStoreBusy means that another server has the store open.
@@ -132,7 +132,7 @@ func awaitStart(running *server.Server, logger *slog.Logger) error {
 		return err
 	default:
 	}
-	if !running.ReadyForConnections(10 * time.Second) {
+	if !running.ReadyForConnections(timing.Handshake) {
 		return errors.New("it did not become ready")
 	}
 	log.started.Store(true)

@@ -12,9 +12,11 @@ import (
 	"time"
 
 	"encoding/json/v2"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/lockstep/lockstep/internal/config"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 const neededPayload = 1 << 20
@@ -135,7 +137,7 @@ func monitorClient(n *config.NATS) (*http.Client, error) {
 		}
 	}
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}}
-	return &http.Client{Transport: transport, Timeout: 5 * time.Second}, nil
+	return &http.Client{Transport: transport, Timeout: timing.Heal}, nil
 }
 
 func readVarz(ctx context.Context, client *http.Client, monitor string) (varz, error) {

@@ -36,6 +36,7 @@ var (
 	mySQLLibraries = []string{"github.com/go-sql-driver", "github.com/go-mysql-org"}
 	notInClient    = append([]string{"github.com/nats-io/nats-server", "github.com/pingcap"}, mySQLLibraries...)
 	notInProtocol  = append([]string{"net", "os", "database", "github.com/nats-io"}, mySQLLibraries...)
+	timeUnits      = []string{"Nanosecond", "Microsecond", "Millisecond", "Second", "Minute", "Hour"}
 	clockReaders   = []string{"Now", "Since", "Until"}
 
 	topLevel = []string{
@@ -50,6 +51,21 @@ func TestImportTable(t *testing.T) {
 
 func TestProtocolsArePure(t *testing.T) {
 	assert.Empty(t, load(t, os.DirFS(root)).impurities())
+}
+
+func TestFixedTimesAreInOnePlace(t *testing.T) {
+	// These have users' defaults, tools for tests, or times that they read from a server or write for people.
+	exempt := []string{"internal/timing", "internal/config", "cmd", "testenv", "examples", "internal/e2e", "projector/internal/logtest"}
+	converters := map[string]int{"internal/binlog": 2, "projector/status": 5}
+	for dir, files := range load(t, os.DirFS(root)) {
+		var units []string
+		for _, file := range files {
+			units = append(units, timeUses(file, timeUnits)...)
+		}
+		if !within(dir, exempt...) {
+			assert.Len(t, units, converters[dir], "%s has a time of its own; take it from internal/timing", dir)
+		}
+	}
 }
 
 func TestClientIsLight(t *testing.T) {
@@ -143,7 +159,7 @@ func (s source) impurities() (found []string) {
 			}
 		}
 		for _, file := range files {
-			for _, name := range clockUses(file) {
+			for _, name := range timeUses(file, clockReaders) {
 				found = append(found, dir+" uses time."+name)
 			}
 		}
@@ -151,7 +167,7 @@ func (s source) impurities() (found []string) {
 	return found
 }
 
-func clockUses(file *ast.File) (names []string) {
+func timeUses(file *ast.File, wanted []string) (names []string) {
 	local := "time"
 	for _, spec := range file.Imports {
 		if importPath(spec) == "time" && spec.Name != nil {
@@ -159,7 +175,7 @@ func clockUses(file *ast.File) (names []string) {
 		}
 	}
 	for node := range ast.Preorder(file) {
-		if selector, ok := node.(*ast.SelectorExpr); ok && slices.Contains(clockReaders, selector.Sel.Name) {
+		if selector, ok := node.(*ast.SelectorExpr); ok && slices.Contains(wanted, selector.Sel.Name) {
 			if pkg, ok := selector.X.(*ast.Ident); ok && pkg.Name == local {
 				names = append(names, selector.Sel.Name)
 			}

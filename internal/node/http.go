@@ -7,7 +7,8 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"time"
+
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 func (n *Node) serveHTTP() (stop func(), err error) {
@@ -32,7 +33,7 @@ func (n *Node) serveHTTP() (stop func(), err error) {
 	mux.HandleFunc("GET /healthz", n.health)
 	mux.Handle("GET /metrics", n.metrics.Handler())
 	mux.HandleFunc("/", n.serveConsole)
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug)}
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: timing.Handshake, ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelDebug)}
 	go func() { _ = server.Serve(listener) }() // it ends only with Close
 	return func() { server.Close() }, nil
 }

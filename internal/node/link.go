@@ -10,6 +10,7 @@ import (
 
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/bus"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // link is a node's way to the log.
@@ -30,7 +31,7 @@ func (l *link) close() {
 		l.hush()
 	}
 	if l.conn != nil {
-		_ = l.conn.FlushTimeout(500 * time.Millisecond) // whoever misses a last message asks again
+		_ = l.conn.FlushTimeout(timing.Flush / 2) // whoever misses a last message asks again
 		l.conn.Close()
 	}
 	if l.server != nil {
@@ -129,7 +130,7 @@ func (n *Node) await(ctx context.Context, away error, try func() error) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(250 * time.Millisecond):
+		case <-time.After(timing.Check):
 		}
 	}
 }

@@ -8,11 +8,8 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/internal/timing"
 )
-
-// trustTime is how long definitions that were found unchanged are taken to stay so, by a
-// statement that no replay and no other shard depends on. DDL through Lockstep ends it at once.
-const trustTime = time.Second
 
 // Pins is Pin for a transaction whose statements come one at a time.
 type Pins struct{ pinning }
@@ -112,7 +109,8 @@ func (c *Catalog) Guess(s *Subject) Guess {
 	}
 	recent := func(v *verdict) bool {
 		at := v.checked.Load()
-		return at != nil && at.After(changed) && time.Since(*at) < trustTime
+		// Only a statement that no replay and no other shard depends on may rely on this. DDL through Lockstep ends it at once.
+		return at != nil && at.After(changed) && time.Since(*at) < timing.Fresh
 	}
 	return Guess{s.admission(sketch, parsed), recent(sketch) && (parsed == nil || recent(parsed)), [2]*verdict{sketch, parsed}, changed}
 }

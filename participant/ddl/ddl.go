@@ -12,6 +12,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector/repair"
 )
 
@@ -55,7 +56,7 @@ func (c *call) run(ctx context.Context, request *events.Call) error {
 		return err
 	}
 	for ctx.Err() == nil {
-		reply, err := answers.NextMsg(events.LeaseInterval)
+		reply, err := answers.NextMsg(timing.Stall)
 		if err == nil {
 			return result(reply.Data)
 		}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // A shard's ring says which ids it is sure to know. It is stored with the floor,
@@ -79,7 +80,7 @@ func (m *Machine) collected(result Result) {
 	switch {
 	case result.Err != nil:
 		// A shard that is down does not keep the others' pages waiting.
-		c.sources, c.askAt = append(c.sources[1:], c.sources[0]), m.now.Add(TickInterval/2)
+		c.sources, c.askAt = append(c.sources[1:], c.sources[0]), m.now.Add(timing.ParticipantTick/2)
 	case result.Next == "":
 		c.sources = c.sources[1:]
 	default:

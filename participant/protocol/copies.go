@@ -9,14 +9,13 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector"
 )
 
 const (
 	// copyBatch is the most outcome rows that one statement stores.
 	copyBatch = 2000
-	// copyInterval lets copies gather, so that they cost the server few syncs.
-	copyInterval = 200 * time.Millisecond
 	// maxCopies bounds those that wait in memory.
 	maxCopies = 256 << 10
 )
@@ -108,7 +107,7 @@ func (m *Machine) storeCopies() {
 func (m *Machine) copiesStored(err error) {
 	c := &m.copies
 	stored := c.storing
-	c.storing, c.failed, c.dueAt = 0, err != nil, m.now.Add(copyInterval)
+	c.storing, c.failed, c.dueAt = 0, err != nil, m.now.Add(timing.Copy)
 	if c.failed {
 		return
 	}

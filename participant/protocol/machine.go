@@ -14,9 +14,6 @@ import (
 	"github.com/lockstep/lockstep/projector"
 )
 
-// TickInterval is how often Tick should be called.
-const TickInterval = 50 * time.Millisecond
-
 // Config is what a Machine needs to know.
 type Config struct {
 	Shard  string

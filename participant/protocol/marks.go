@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // The log cannot repeat a direct commit, so it holds the evidence that tells
@@ -23,12 +24,8 @@ import (
 // open, before the first commit. While the log says open, commits may have been
 // acknowledged that its tallies lack, and only the very same server is trusted
 // to have them.
-const (
-	// tallyInterval bounds what the log does not know when an owner dies.
-	tallyInterval = 100 * time.Millisecond
-	// closeAfter is how long commits must pause. The next one waits for a new mark.
-	closeAfter = time.Second
-)
+// closeAfter is how long commits must pause. The next one waits for a new mark.
+const closeAfter = timing.Silence / 2
 
 // Tally is what a direct commit writes in its own transaction.
 type Tally struct {
@@ -110,7 +107,7 @@ func (m *Machine) mark() {
 		}})
 	case k.open && !writing && (m.now.Sub(k.ackedAt) >= closeAfter || m.winding()):
 		m.closeMark()
-	case k.open && k.news && m.now.Sub(k.saidAt) >= tallyInterval:
+	case k.open && k.news && m.now.Sub(k.saidAt) >= timing.Beat:
 		m.say(k.said)
 	}
 }

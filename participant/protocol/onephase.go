@@ -6,15 +6,13 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // In a one-phase round, shards offer their votes to each other outside the log.
 // One that has them all, and finds them clean, commits early. The decision then
 // follows the commits, and carries the votes. Any shard may fall back to logging
 // its vote, and the others follow it, whether they have committed or not.
-
-// offerTime is how long an offer waits for a decision before it is logged as a vote.
-const offerTime = 100 * time.Millisecond
 
 // errUndo ends the tenure: recovery rolls back whatever may have seen the
 // commit, and then undoes it.
@@ -43,7 +41,7 @@ func (m *Machine) speak(r *run) {
 		r.offeredAt = m.now
 		m.offers.Hear(r.vote)
 		m.out.Offers = append(m.out.Offers, r.vote)
-	case !r.spoke() || r.rivalVoted || m.now.Sub(r.offeredAt) >= offerTime:
+	case !r.spoke() || r.rivalVoted || m.now.Sub(r.offeredAt) >= timing.Gather:
 		r.voted = true
 		m.out.Append = append(m.out.Append, r.vote.Split()...)
 	}

@@ -2,7 +2,8 @@ package protocol
 
 import (
 	"math"
-	"time"
+
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // Stamp is a reading of a clock that ticks whenever a transaction has taken locks.
@@ -30,13 +31,9 @@ type proof struct {
 	slowSeal bool
 }
 
-// sealTime is how long newcomers wait for a seal. It may be waiting for one of
-// them, whose duplicate id has left gap locks among the outcome rows.
-const sealTime = 40 * time.Millisecond
-
 func (m *Machine) noteSlowSeals() {
 	for _, r := range m.runs {
-		r.slowSeal = r.slowSeal || r.interactive() && r.job == Execute && m.now.Sub(r.jobAt) > sealTime
+		r.slowSeal = r.slowSeal || r.interactive() && r.job == Execute && m.now.Sub(r.jobAt) > timing.Seal
 	}
 }
 
@@ -107,14 +104,11 @@ func (h horizon) gathers(r *run) bool {
 
 // With many transactions open, each newcomer would cost a ping of them all. So
 // after a burst, pings wait until they serve several newcomers.
-const (
-	pingCost  = 500 * time.Microsecond
-	pingBurst = 8
-)
+const pingBurst = 8
 
 func (m *Machine) chargePing() {
 	if m.pingDebt.Before(m.now) {
 		m.pingDebt = m.now
 	}
-	m.pingDebt = m.pingDebt.Add(pingCost)
+	m.pingDebt = m.pingDebt.Add(timing.Ping)
 }

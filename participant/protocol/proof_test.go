@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector"
 )
 
@@ -19,7 +20,7 @@ func TestASlowSealHoldsNobodyUpAndMustProveItself(t *testing.T) {
 	m.noteSlowSeals()
 	require.False(t, m.horizon().clears(newcomer))
 
-	m.now = m.now.Add(2 * sealTime)
+	m.now = m.now.Add(2 * timing.Seal)
 	m.noteSlowSeals()
 	require.True(t, m.horizon().clears(newcomer))
 
@@ -41,7 +42,7 @@ func TestVotesGatherOnlyBehindQuickSealsOfTheirMessage(t *testing.T) {
 	require.True(t, m.horizon().gathers(sibling))
 	require.False(t, m.horizon().gathers(earlier))
 
-	m.now = m.now.Add(2 * sealTime)
+	m.now = m.now.Add(2 * timing.Seal)
 	m.noteSlowSeals()
 	require.False(t, m.horizon().gathers(sibling))
 }

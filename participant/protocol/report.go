@@ -22,7 +22,7 @@ func (m *Machine) flushApplied() {
 
 func (m *Machine) beat() {
 	// A beat that is due just after a tick should not wait for the next.
-	if !m.owner() || len(m.hints) == 0 && m.now.Sub(m.beatAt) < events.BeatInterval-TickInterval/2 {
+	if !m.owner() || len(m.hints) == 0 && m.now.Sub(m.beatAt) < timing.Beat-timing.ParticipantTick/2 {
 		return
 	}
 	beat := &events.Beat{Shard: m.config.Shard, Epoch: m.epoch, Applied: m.hints, Waits: m.waits}
@@ -105,7 +105,7 @@ func (m *Machine) raiseFloor() {
 
 func (m *Machine) floorRaised(job Job, err error) {
 	if m.raising = false; err != nil {
-		m.raiseAt = m.now.Add(time.Second)
+		m.raiseAt = m.now.Add(timing.LastRetry)
 		return
 	}
 	m.floor = *job.Floor

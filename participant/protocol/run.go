@@ -80,7 +80,7 @@ func (m *Machine) advance() {
 	m.runs = slices.DeleteFunc(m.runs, m.ended)
 	m.noteSlowSeals()
 	h := m.horizon()
-	if m.pingDebt.Sub(m.now) > pingBurst*pingCost {
+	if m.pingDebt.Sub(m.now) > pingBurst*timing.Ping {
 		h.waiting = 0
 	}
 	m.grant(h)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // phase is how far a tenure has got.
@@ -19,13 +20,9 @@ const (
 	serving
 )
 
-const (
-	firstBackoff = 20 * time.Millisecond
-	maxBackoff   = 500 * time.Millisecond
-	// brokenBackoff is how often a failed shard is looked at again, in case an
-	// operator has mended it. Nothing is applied that does not match the log.
-	brokenBackoff = 3 * time.Second
-)
+// brokenBackoff is how often a failed shard is looked at again, in case an
+// operator has mended it. Nothing is applied that does not match the log.
+const brokenBackoff = timing.Heal - timing.Silence
 
 func (m *Machine) logged() events.ShardState { return m.state.Shard(m.config.Shard) }
 
@@ -113,7 +110,7 @@ func (m *Machine) recovered(job Job, result Result) {
 func (m *Machine) lose(err error) {
 	failure, broken := errors.AsType[*Failure](err)
 	m.trouble, m.broken = clip(err.Error()), broken
-	wait := min(firstBackoff<<min(m.failures, 8), maxBackoff)
+	wait := min(timing.FirstRetry<<min(m.failures, 8), timing.LastRetry)
 	if m.failures++; errors.Is(err, errUndo) {
 		wait = 0
 	} else if broken {

@@ -11,10 +11,8 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/internal/sqltext"
+	"github.com/lockstep/lockstep/internal/timing"
 )
-
-// patience is how long a server may take over what should be instant.
-const patience = 2 * time.Second
 
 // host is one of a shard's servers, reached with the admin's account.
 type host struct {
@@ -33,7 +31,7 @@ func openHost(ctx context.Context, admin *mysql.Config, addr, schema string) (*h
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timing.Silence)
 	defer cancel()
 	h := &host{addr: addr, db: sql.OpenDB(connector)}
 	const query = "SELECT VERSION() LIKE '%MariaDB%', " + sqltext.ReadOnlyServer + " = 0, @@innodb_read_only, epoch FROM "
@@ -53,7 +51,7 @@ func (h *host) pick(mySQL, mariaDB string) string {
 
 // exec is never interrupted, as nobody would know what the server has done.
 func (h *host) exec(ctx context.Context, statements string) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timing.Answer)
 	defer cancel()
 	if _, err := h.db.ExecContext(ctx, statements); err != nil {
 		return fmt.Errorf("%s on %s: %w", statements, h.addr, err)

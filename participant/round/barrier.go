@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/participant/catalog"
 	"github.com/lockstep/lockstep/participant/shard"
 )
@@ -42,7 +42,7 @@ func (r *run) enter(statements []*admit.Statement, tables func(*admit.Statement)
 
 // shardHoldTime is how long a transaction that has work on other shards waits at a barrier on
 // this whole shard. Whoever set that may be waiting for the transaction on one of those.
-const shardHoldTime = 500 * time.Millisecond
+const shardHoldTime = timing.Deadlock / 2
 
 // enter waits for as long as one of some tables is held. If that is a deadlock, a coordinator breaks it.
 func (t *Interactive) enter(ctx context.Context, tables, written []string, call *events.Call) error {

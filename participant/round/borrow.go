@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector"
 )
 
@@ -15,9 +15,6 @@ import (
 // shard runs intents for as long as it has their ids, lends what it generated,
 // and waits for more. It only ever waits for an earlier statement in the
 // group's order, so shards cannot wait for each other.
-
-// loanPatience is how long past its own time limit a round waits for an id.
-const loanPatience = time.Second
 
 // debt is an id that a statement on some shard needs of a task.
 type debt struct {
@@ -104,7 +101,7 @@ func (r *run) bindAll(s *share) bool {
 
 // awaitIDs gives the failure of a task that names a statement with no id.
 func (r *run) awaitIDs(ctx context.Context, t *task) (failure *events.Error, err error) {
-	ctx, cancel := context.WithDeadline(ctx, r.limits.deadline.Add(loanPatience))
+	ctx, cancel := context.WithDeadline(ctx, r.limits.deadline.Add(timing.Silence))
 	defer cancel()
 	for _, statement := range t.InsertIDs() {
 		id, err := r.ids.await(ctx, r.attempt.Round, source{t.share.Intent, statement})

@@ -13,22 +13,15 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/participant/shard"
 	"github.com/lockstep/lockstep/participant/undo"
 	"github.com/lockstep/lockstep/participant/wire"
 	"github.com/lockstep/lockstep/projector"
 )
 
-// How long a round may hold up a lane that it shares.
-const (
-	sharedStatement = 50 * time.Millisecond
-	sharedChore     = 250 * time.Millisecond
-	sharedRound     = 250 * time.Millisecond
-	sharedPerTask   = 200 * time.Microsecond
-	// A statement that takes sluggishTime each time, sluggishRuns times in a row, is slow by nature.
-	sluggishTime = 10 * time.Millisecond
-	sluggishRuns = 3
-)
+// sluggishRuns is how many times in a row a statement must take timing.Sluggish to be slow by nature.
+const sluggishRuns = 3
 
 // limits bound the wait for one of an intent's statements, for one of
 // Lockstep's own, and for all. Zero is no bound.
@@ -52,7 +45,7 @@ type Executor struct {
 }
 
 // waryTime is how long that goes on after one has met a passing error. It costs a round trip.
-const waryTime = time.Minute
+const waryTime = timing.Overdue
 
 // Execute runs a round. The transaction is nil if the round cannot commit and
 // has been rolled back. An error means that the server is lost.
@@ -157,11 +150,11 @@ func (e *Executor) limits(r *run) limits {
 	if r.solo() {
 		return limits{deadline: time.Now().Add(e.IntentTime)}
 	}
-	budget := sharedRound
+	budget := timing.SharedRound
 	for i := range r.shares {
-		budget += sharedPerTask * time.Duration(len(r.shares[i].tasks)+1)
+		budget += timing.SharedPerTask * time.Duration(len(r.shares[i].tasks)+1)
 	}
-	return limits{statement: sharedStatement, chore: sharedChore, deadline: time.Now().Add(budget)}
+	return limits{statement: timing.SharedStatement, chore: timing.SharedRound, deadline: time.Now().Add(budget)}
 }
 
 // Stall is the vote of a shard that gave a round up.

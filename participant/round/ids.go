@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // IDs holds the generated ids that rounds pass between their shards. They travel
@@ -48,7 +49,7 @@ func (x *IDs) of(round events.Round) *lent {
 }
 
 func (x *IDs) sweep() {
-	if now := time.Now(); now.Sub(x.swept) > time.Second {
+	if now := time.Now(); now.Sub(x.swept) > timing.Fresh {
 		x.swept = now
 		maps.DeleteFunc(x.rounds, func(_ events.Round, l *lent) bool { return now.Sub(l.since) > x.Keep })
 	}

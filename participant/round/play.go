@@ -7,6 +7,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/participant/wire"
 )
 
@@ -84,7 +85,7 @@ func (r *run) exchange(sql []byte, batch []*step) error {
 func (r *run) await(s *step) {
 	idle := r.limits.chore
 	if r.current = s; s.task != nil || s.tasks != nil {
-		idle = r.limits.statement + sharedPerTask*time.Duration(len(s.tasks))
+		idle = r.limits.statement + timing.SharedPerTask*time.Duration(len(s.tasks))
 	}
 	r.session.Limit(idle, r.limits.deadline)
 }
@@ -121,7 +122,7 @@ func (r *run) replyTo(s *step) (wire.Reply, error) {
 
 // pace ends a shared round that one kind of statement drags out, though each is within its limit.
 func (r *run) pace(t *task, took time.Duration) error {
-	switch slow := took > sluggishTime && r.limits.statement > 0; {
+	switch slow := took > timing.Sluggish && r.limits.statement > 0; {
 	case slow && t.parsed == r.sluggish:
 		if r.slowRuns++; r.slowRuns >= sluggishRuns {
 			return errSluggish

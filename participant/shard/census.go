@@ -80,13 +80,6 @@ FROM information_schema.INNODB_TRX`)
 	return all, err
 }
 
-// InnoDB refreshes its tables in information_schema only when nobody has read them for 100 ms. Shards that
-// share a server would keep them stale for good, so all read in the first part of each period of the clock.
-const (
-	cachePeriod = 150 * time.Millisecond
-	cacheWindow = 40 * time.Millisecond
-)
-
 // cachedTable is the last answer from one of those tables.
 type cachedTable struct {
 	rows [][]events.Value
@@ -96,8 +89,8 @@ type cachedTable struct {
 // read gives nothing in place of an answer that is long out of date.
 func (c *cachedTable) read(ctx context.Context, s *Server, query string) (_ [][]events.Value, err error) {
 	now := time.Now()
-	start := now.Truncate(cachePeriod)
-	if now.Sub(start) < cacheWindow && !c.at.Truncate(cachePeriod).Equal(start) {
+	start := now.Truncate(timing.CachePeriod)
+	if now.Sub(start) < timing.CacheWindow && !c.at.Truncate(timing.CachePeriod).Equal(start) {
 		c.at = now
 		c.rows, err = s.chore(ctx, query)
 	}

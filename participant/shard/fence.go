@@ -9,6 +9,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/participant/protocol"
 	"github.com/lockstep/lockstep/participant/wire"
 )
@@ -47,7 +48,7 @@ func (s *Server) Fence(ctx context.Context, epoch, limit events.Position) (proto
 }
 
 func (s *Server) awaitOthers(ctx context.Context) error {
-	for pause := time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+	for pause := timing.Poll; ; pause = min(2*pause, timing.Beat) {
 		if left, err := s.killOthers(); err != nil || left == 0 {
 			return err
 		}

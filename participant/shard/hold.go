@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // Hold keeps new transactions off some tables, or off all if it names none.
@@ -227,7 +228,7 @@ func (s *Server) awaitClear(ctx context.Context, h *Hold) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(2 * time.Millisecond):
+		case <-time.After(2 * timing.Poll):
 		}
 	}
 	return ctx.Err()

@@ -248,7 +248,7 @@ func (s *Server) own(ctx, waiting context.Context, use Use, home *quota) (c *Ses
 func (s *Server) awaitRoom(ctx, waiting context.Context, use Use) (*Session, error) {
 	s.noteStarved(1)
 	defer s.noteStarved(-1)
-	for pause := time.Millisecond; ; pause = min(2*pause, surveyInterval/4) {
+	for pause := timing.Poll; ; pause = min(2*pause, surveyInterval/4) {
 		if err := s.pause(waiting, pause); err != nil {
 			return nil, errors.Join(errFull, err)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/admit"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/participant/catalog"
 	"github.com/lockstep/lockstep/participant/wire"
 )
@@ -226,7 +227,7 @@ func (c *Session) Discard() error {
 		return err
 	}
 	held := fmt.Sprintf("SELECT IS_USED_LOCK('%s%d')", s.label, c.slot)
-	for pause := 200 * time.Microsecond; pause < 100*time.Millisecond; pause *= 2 {
+	for pause := timing.Poll / 5; pause < timing.Beat; pause *= 2 {
 		if rows, err := s.askAnchor(held); err != nil || number(rows[0][0]) != c.ID {
 			return err
 		}

@@ -12,14 +12,9 @@ import (
 	"github.com/lockstep/lockstep/internal/timing"
 )
 
-const (
-	// LookInterval is the usual time between two looks at a server's waits.
-	LookInterval = 15 * time.Millisecond
-	// restFactor is how many times as long as a look took the server is then left alone. Past longRest
-	// it is only as long, or a starved machine would leave a deadlock for many seconds.
-	restFactor = 4
-	longRest   = 250 * time.Millisecond
-)
+// restFactor is how many times as long as a look took the server is then left alone. Past timing.Check
+// it is only as long, or a starved machine would leave a deadlock for many seconds.
+const restFactor = 4
 
 // Lock is what some connections of a server wait for.
 type Lock struct {
@@ -85,10 +80,10 @@ func (w *WaitWatcher) Look(ctx context.Context, running []uint64, thorough bool)
 	slices.SortStableFunc(locks, func(a, b *Lock) int { return slices.Compare(a.Waiters, b.Waiters) })
 	w.last = Sight{At: began, Locks: locks}
 	took := time.Since(began)
-	rest := max(min(restFactor*took, longRest), took)
-	w.next = time.Now().Add(max(rest, LookInterval/2))
-	if rest > cacheWindow/2 {
-		w.next = w.next.Truncate(cachePeriod).Add(cachePeriod) // or it might miss every window
+	rest := max(min(restFactor*took, timing.Check), took)
+	w.next = time.Now().Add(max(rest, timing.Look/2))
+	if rest > timing.CacheWindow/2 {
+		w.next = w.next.Truncate(timing.CachePeriod).Add(timing.CachePeriod) // or it might miss every window
 	}
 	return w.last, err
 }

@@ -9,17 +9,10 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/participant/catalog"
 	"github.com/lockstep/lockstep/participant/shard"
 	"github.com/lockstep/lockstep/participant/wire"
-)
-
-const (
-	// accessLife is how long it is taken as known whether the binlog can be read.
-	accessLife = 5 * time.Second
-	accessTime = 2 * time.Second
-	// placeLife is how long a place serves later commits too. An undo reads on from it.
-	placeLife = 25 * time.Millisecond
 )
 
 // sighting is where the binlog ended at some time.
@@ -38,7 +31,7 @@ type access struct {
 // checkAccess waits for an answer only the first time, and later renews it in the background.
 func (s *source) checkAccess(ctx context.Context) error {
 	check := func() error {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), accessTime)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timing.Silence)
 		defer cancel()
 		return s.CheckAccess(ctx)
 	}
@@ -47,7 +40,7 @@ func (s *source) checkAccess(ctx context.Context) error {
 	defer a.mu.Unlock()
 	if a.checked.IsZero() {
 		a.err, a.checked = check(), time.Now()
-	} else if time.Since(a.checked) > accessLife {
+	} else if time.Since(a.checked) > timing.Heal {
 		a.checked = time.Now()
 		go func() {
 			err := check()
@@ -83,7 +76,7 @@ func (u *Undoer) Probe(ctx context.Context, server *shard.Server, connection cat
 		return p
 	}
 	p.source = source
-	if recent := source.recent.Load(); vetted && recent != nil && time.Since(recent.at) < placeLife {
+	if recent := source.recent.Load(); vetted && recent != nil && time.Since(recent.at) < timing.Place {
 		p.Place = recent.place
 		return p
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/lockstep/lockstep/events/eventlog"
 	"github.com/lockstep/lockstep/internal/config"
 	"github.com/lockstep/lockstep/internal/jsonout"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector/monitor"
 	"github.com/lockstep/lockstep/projector/readable"
 	"github.com/lockstep/lockstep/projector/status"
@@ -24,8 +25,7 @@ import (
 var assets embed.FS
 
 const (
-	requestTime = 15 * time.Second
-	policy      = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 )
 
@@ -75,7 +75,7 @@ func (c *console) guard(next handler) http.HandlerFunc {
 			header.Set("WWW-Authenticate", `Basic realm="Lockstep", charset="UTF-8"`)
 			http.Error(w, "sign in as one of the config's users", http.StatusUnauthorized)
 		default:
-			ctx, cancel := context.WithTimeout(r.Context(), requestTime)
+			ctx, cancel := context.WithTimeout(r.Context(), timing.Request)
 			defer cancel()
 			next(w, r.WithContext(ctx), who)
 		}

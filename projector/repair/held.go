@@ -8,11 +8,9 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector"
 )
-
-// appendTime bounds the appends that an interruption must not cut short.
-const appendTime = 5 * time.Second
 
 // WhileHeld is Holding, with the work done once the hold is in force.
 func (c *Cursor) WhileHeld(ctx context.Context, b events.Barrier, wait time.Duration, work func() error) error {
@@ -55,7 +53,8 @@ func (c *Cursor) Holding(ctx context.Context, b events.Barrier, work func() erro
 }
 
 func (c *Cursor) setSurely(ctx context.Context, b events.Barrier) (events.Position, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), appendTime)
+	// An interruption must not cut these appends short.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timing.Heal)
 	defer cancel()
 	return c.Append(ctx, &b)
 }

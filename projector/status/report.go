@@ -14,12 +14,6 @@ import (
 	"github.com/lockstep/lockstep/projector/readable"
 )
 
-// These say how long a transaction may stay open, or a hold stand, before it is a problem.
-const (
-	overdueTransaction = time.Minute
-	overdueHold        = 5 * time.Minute
-)
-
 // Seconds is a length of time.
 type Seconds float64
 
@@ -160,13 +154,13 @@ func (r *Report) problems(needed uint64) []string {
 	for _, shard := range r.Shards {
 		add(shard.Health != events.Serving, "%s", ailment(shard.Name, shard.Health, shard.Why))
 		for _, b := range shard.Barriers {
-			add(b.Kind == events.Hold && b.Age > Seconds(overdueHold.Seconds()),
+			add(b.Kind == events.Hold && b.Age > Seconds(timing.OverdueHold.Seconds()),
 				"shard %s has held %s for %s; `lockstep tables allow` releases it", shard.Name, b.scope(), b.Age)
 		}
 	}
 	add(!r.Coordinator, "no coordinator answers")
 	add(r.Unresolved.Failed > 0, "failed transactions: %d; see `lockstep resolve`", r.Unresolved.Failed)
-	add(r.Unresolved.Oldest > Seconds(overdueTransaction.Seconds()), "a transaction has been open for %s", r.Unresolved.Oldest)
+	add(r.Unresolved.Oldest > Seconds(timing.Overdue.Seconds()), "a transaction has been open for %s", r.Unresolved.Oldest)
 	add(r.Log.Error != "", "the log does not answer: %s", r.Log.Error)
 	add(r.Log.First > max(needed, 1), "the log was purged of messages that a shard would need after a crash")
 	add(r.Log.Limit > 0 && r.Log.Bytes > r.Log.Limit-r.Log.Limit/5, "the log has used %s of its %s", size(r.Log.Bytes), size(r.Log.Limit))

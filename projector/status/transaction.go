@@ -10,11 +10,12 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector/readable"
 )
 
 // askTime outlasts a coordinator's own wait for a silent shard.
-const askTime = 3 * time.Second
+const askTime = timing.Silence * 3 / 2
 
 // Transaction is what is known of one id.
 type Transaction struct {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector"
 )
 
@@ -21,7 +22,7 @@ const (
 	maxFallbacks = 20
 	// A watch that has just begun looks this far before its checkpoint for fallbacks.
 	lookBackMessages = 128
-	lookBackTime     = events.BeatInterval
+	lookBackTime     = timing.Beat
 )
 
 // Watch follows a cluster. It is safe for concurrent use.
@@ -95,7 +96,7 @@ func (w *Watch) Run(ctx context.Context) error {
 		return err
 	}
 	defer notices.Unsubscribe() //nolint:errcheck // It fails only if the connection is closed.
-	for ticks := time.Tick(events.BeatInterval); ; {
+	for ticks := time.Tick(timing.Beat); ; {
 		select {
 		case <-ctx.Done():
 			return nil
@@ -112,15 +113,15 @@ func (w *Watch) Ready() bool {
 	return w.state.Seq >= w.feed.Head
 }
 
-// heardAll reports whether each shard has been heard, or has had a full events.Silence to be.
+// heardAll reports whether each shard has been heard, or has had a full timing.Silence to be.
 func (w *Watch) heardAll(began time.Time) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := time.Now()
 	// Notices and presences take one interval to come round.
-	return now.Sub(began) >= events.BeatInterval && !slices.ContainsFunc(w.allShards(), func(s events.ShardState) bool {
+	return now.Sub(began) >= timing.Beat && !slices.ContainsFunc(w.allShards(), func(s events.ShardState) bool {
 		health := w.pulse.Latest(now, s).Health
-		return health == events.Unheard || health == events.Silent && now.Sub(began) < events.Silence
+		return health == events.Unheard || health == events.Silent && now.Sub(began) < timing.Silence
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // coordinator does what package coordinator does.
@@ -20,8 +21,8 @@ func newCoordinator(p *process, origin *events.Origin) role {
 		Writer: p.writer, Origin: origin, Head: p.log.last(), IntentTime: intentTime,
 		CheckpointEvery: p.storm.checkpointEvery, Rand: rand.New(rand.NewPCG(p.rand.Uint64(), 0)),
 	})}
-	p.later(p.between(0, protocol.TickInterval), func() {
-		p.every(protocol.TickInterval, func() bool { c.machine.Tick(p.time()); c.act(); return true })
+	p.later(p.between(0, timing.CoordinatorTick), func() {
+		p.every(timing.CoordinatorTick, func() bool { c.machine.Tick(p.time()); c.act(); return true })
 	})
 	p.every(200*ms, func() bool { p.trim(c.machine.State().Needed(), p.name); return true })
 	return c

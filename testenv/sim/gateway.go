@@ -8,6 +8,7 @@ import (
 
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 const pollInterval = 250 * ms
@@ -47,7 +48,7 @@ func (d *dialogue) ended() bool { return d.state != "" || d.coordinator != nil &
 func (c *coordinator) begin(d *dialogue) {
 	d.coordinator, d.party, d.links = c, events.Party{Began: c.time().UnixMicro(), Key: d.key()}, map[string]events.Position{}
 	c.dialogues = append(c.dialogues, d)
-	c.every(events.LeaseInterval, func() bool {
+	c.every(timing.Stall, func() bool {
 		for _, shard := range shardNames {
 			d.send(shard, func(t *tenure) { t.renew(d.key()) })
 		}

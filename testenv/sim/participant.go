@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/participant/protocol"
 )
 
@@ -40,9 +41,9 @@ type tenure struct {
 func newParticipant(p *process, s *shard, origin *events.Origin) role {
 	config := protocol.Config{Shard: s.name, Writer: p.writer, Origin: origin, Head: p.log.last()}
 	r := &participant{process: p, shard: s, machine: protocol.New(p.time(), config)}
-	p.later(p.between(0, protocol.TickInterval), func() {
+	p.later(p.between(0, timing.ParticipantTick), func() {
 		r.act()
-		p.every(protocol.TickInterval, func() bool { r.machine.Tick(p.time()); r.act(); return true })
+		p.every(timing.ParticipantTick, func() bool { r.machine.Tick(p.time()); r.act(); return true })
 	})
 	return r
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/participant/protocol"
 )
 
@@ -42,8 +43,8 @@ func (t *tenure) admit(d *dialogue) *session {
 	}
 	s := &session{tenure: t, locker: locker{party: d.party}, client: d, heard: t.now}
 	t.open = append(t.open, s)
-	t.every(events.LeaseInterval, func() bool {
-		if !s.ended && t.now-s.heard > events.LeaseTime {
+	t.every(timing.Stall, func() bool {
+		if !s.ended && t.now-s.heard > timing.Lost {
 			t.took(leaseExpired, t.name)
 			t.abandon(d.key())
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lockstep/lockstep/coordinator/protocol"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // resendAfter is how long a client waits for an outcome before it asks again.
@@ -177,7 +178,7 @@ func (c *cluster) workLeft() (total time.Duration) {
 		total += ownTime(&events.Transaction{Statements: d.plan})
 	}
 	if len(c.talks) > 0 {
-		total += events.LeaseTime + events.LeaseInterval
+		total += timing.Lost + timing.Stall
 	}
 	return total
 }

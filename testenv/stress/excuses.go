@@ -12,11 +12,12 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // aftermath is how long a fault may still show once a probe has committed: its
 // last moment may have begun a silence, which takes time to be noticed and acted on.
-const aftermath = 2 * events.Silence
+const aftermath = 2 * timing.Silence
 
 // excuses says when a fault can explain a takeover or an unknown outcome.
 //

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/testenv/child"
 	"github.com/lockstep/lockstep/testenv/proxy"
 )
@@ -59,24 +60,24 @@ func (s *scene) restart(p *process, end func() error) error {
 
 // pause wakes a process only after its successor has taken over.
 func pause(s *scene, p *process) error {
-	return inOrder(p.Pause, s.heals, s.takenOver, s.linger(events.Silence/2), p.Resume, s.heals, s.with(p.WaitHealthy))
+	return inOrder(p.Pause, s.heals, s.takenOver, s.linger(timing.Silence/2), p.Resume, s.heals, s.with(p.WaitHealthy))
 }
 
 // outliveLeases pauses a gateway until its transactions' locks have been freed.
 func outliveLeases(s *scene, p *process) error {
-	return inOrder(p.Pause, s.heals, s.linger(3*events.LeaseTime), p.Resume, s.heals, s.with(p.WaitHealthy))
+	return inOrder(p.Pause, s.heals, s.linger(3*timing.Lost), p.Resume, s.heals, s.with(p.WaitHealthy))
 }
 
 // freeze pauses a process that has no successor.
 func freeze(s *scene, p *process) error {
-	return inOrder(p.Pause, s.linger(3*events.Silence), p.Resume, s.heals)
+	return inOrder(p.Pause, s.linger(3*timing.Silence), p.Resume, s.heals)
 }
 
 // cutOff parts a process from NATS but not from MySQL. What it sent meanwhile arrives late.
 func cutOff(s *scene, p *process) error {
 	p.door.Each((*proxy.Proxy).Partition)
 	heal := surely(func() { p.door.Each((*proxy.Proxy).Heal) })
-	return inOrder(s.heals, s.takenOver, s.linger(events.Silence/2), heal, s.heals, s.with(p.WaitHealthy))
+	return inOrder(s.heals, s.takenOver, s.linger(timing.Silence/2), heal, s.heals, s.with(p.WaitHealthy))
 }
 
 func readSlowly(s *scene, p *process) error {

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/testenv/child"
 )
 
@@ -76,7 +76,7 @@ func quietly(load func(*scene) error) func(*scene) error {
 
 // outlastSilence keeps things as they are until a role that they had silenced would be replaced.
 func outlastSilence() error {
-	time.Sleep(2 * events.Silence)
+	time.Sleep(2 * timing.Silence)
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/internal/timing"
 )
 
 // hotRow makes a load in which transactions queue behind one that holds a row. All must commit.
@@ -64,7 +65,7 @@ func metadataCycle(s *scene) error {
 	altered := make(chan error, 1)
 	go func() { altered <- changer.all(alter) }()
 	// It may wait in Lockstep, where the server does not show it.
-	time.Sleep(events.Silence)
+	time.Sleep(timing.Silence)
 	if len(altered) > 0 {
 		return errors.Join(errors.New("the schema change did not wait"), <-altered)
 	}

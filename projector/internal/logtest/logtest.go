@@ -13,6 +13,7 @@ import (
 
 	"github.com/lockstep/lockstep/events"
 	"github.com/lockstep/lockstep/events/eventlog"
+	"github.com/lockstep/lockstep/internal/timing"
 	"github.com/lockstep/lockstep/projector"
 )
 
@@ -119,7 +120,7 @@ func (l *Log) Apply(g *projector.Group, shards ...string) {
 func (l *Log) Beat(beat events.Beat) {
 	beat.Epoch = l.State.Shard(beat.Shard).Epoch
 	go func() {
-		for ticks := time.Tick(events.BeatInterval); l.Conn.Publish(l.Name.Beat(beat.Shard), events.Encode(&beat)) == nil; {
+		for ticks := time.Tick(timing.Beat); l.Conn.Publish(l.Name.Beat(beat.Shard), events.Encode(&beat)) == nil; {
 			<-ticks
 		}
 	}()
