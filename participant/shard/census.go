@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -84,19 +85,30 @@ FROM information_schema.INNODB_TRX`)
 type cachedTable struct {
 	rows [][]events.Value
 	at   time.Time
+	// missedAt is when it was first wanted since, outside a window.
+	missedAt time.Time
 }
 
-// read gives nothing in place of an answer that is long out of date.
+// read asks the server if a window is open, and waits for the next if it has missed one. Otherwise
+// it gives the last answer, or nothing if that is long out of date.
 func (c *cachedTable) read(ctx context.Context, s *Server, query string) (_ [][]events.Value, err error) {
 	now := time.Now()
 	start := now.Truncate(timing.CachePeriod)
-	if now.Sub(start) < timing.CacheWindow && !c.at.Truncate(timing.CachePeriod).Equal(start) {
-		c.at = now
-		c.rows, err = s.chore(ctx, query)
-	}
 	if now.Sub(c.at) > timing.Silence {
 		c.rows = nil
 	}
+	switch {
+	case c.at.Truncate(timing.CachePeriod).Equal(start):
+		return c.rows, nil
+	case now.Sub(start) < timing.CacheWindow:
+	case c.missedAt.IsZero() || c.missedAt.Truncate(timing.CachePeriod).Equal(start):
+		c.missedAt = cmp.Or(c.missedAt, now)
+		return c.rows, nil
+	default:
+		time.Sleep(timing.CachePeriod - now.Sub(start))
+	}
+	c.at, c.missedAt = time.Now(), time.Time{}
+	c.rows, err = s.chore(ctx, query)
 	return c.rows, err
 }
 

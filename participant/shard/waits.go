@@ -82,9 +82,6 @@ func (w *WaitWatcher) Look(ctx context.Context, running []uint64, thorough bool)
 	took := time.Since(began)
 	rest := max(min(restFactor*took, timing.Check), took)
 	w.next = time.Now().Add(max(rest, timing.Look/2))
-	if rest > timing.CacheWindow/2 {
-		w.next = w.next.Truncate(timing.CachePeriod).Add(timing.CachePeriod) // or it might miss every window
-	}
 	return w.last, err
 }
 

@@ -168,6 +168,29 @@ func readersAndWriters(t *testing.T, w watched) {
 	noVictim(t, ends...)
 }
 
+// overflow has so many wait for a wide row that InnoDB's monitor leaves some of them out.
+func overflow(t *testing.T, w watched) {
+	const columns, waiters, write = 900, 40, "UPDATE a.wide SET c0 = c0 + 1 WHERE id = 1"
+	var definitions strings.Builder
+	for i := range columns {
+		fmt.Fprintf(&definitions, ", c%d INT NOT NULL DEFAULT 0", i)
+	}
+	holder, rival := w.session(), w.session()
+	holder.do("CREATE TABLE wide (id INT PRIMARY KEY"+definitions.String()+")", "INSERT INTO wide (id) VALUES (1)", "BEGIN", write)
+	var ends []<-chan error
+	for range waiters {
+		ends = append(ends, w.session().start(write))
+	}
+	w.until("all wait", func() bool { return len(w.beat("a").Waits) == waiters })
+	var engine, name, monitor string
+	require.NoError(t, w.server.Admin().QueryRowContext(w.ctx, "SHOW ENGINE INNODB STATUS").Scan(&engine, &name, &monitor))
+	require.Less(t, strings.Count(monitor, "\nLOCK WAIT "), waiters)
+
+	rival.do("BEGIN", deposit("b", 1))
+	oneVictim(t, rival.start(write, "COMMIT"), holder.start(deposit("b", 1), "COMMIT"))
+	noVictim(t, ends...)
+}
+
 var rowWaits = map[string]func(*testing.T, watched){
 	"a deadlock of writers":            cross(deposit),
 	"a deadlock of locking reads":      cross(forUpdate),
@@ -175,6 +198,7 @@ var rowWaits = map[string]func(*testing.T, watched){
 	"a long queue behind a writer":     crowd(deposit),
 	"a long queue behind a reader":     crowd(balance),
 	"a long queue behind many readers": readersAndWriters,
+	"a queue too long for the monitor": overflow,
 	"four transactions":                func(t *testing.T, w watched) { ring(t, w.bank, 4) },
 	"an intent in a deadlock": func(t *testing.T, w watched) {
 		deadlocks["a younger intent is tried again unseen"](t, w.bank)
