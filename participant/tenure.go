@@ -14,9 +14,6 @@ import (
 	"github.com/lockstep/lockstep/projector"
 )
 
-// maxSolos bounds the connections that slow intents hold on one shard.
-const maxSolos = 96
-
 // tenure is one attempt to own the shard, with all its connections.
 type tenure struct {
 	*Participant
@@ -37,7 +34,6 @@ type tenure struct {
 
 	// The participant's lock guards these.
 	rounds   map[events.Round]*openRound
-	solos    int
 	sessions map[events.Key]*session
 	// leaseClock advances with each look for expired leases, so it stands still while this process does.
 	leaseClock time.Duration
@@ -184,14 +180,10 @@ func (t *tenure) execute(job protocol.Job) {
 	if r.cancel = cancel; r.solo {
 		t.watch(r.locker)
 	}
-	crowded := r.solo && t.solos > maxSolos
 	t.work.Go(func() {
 		defer cancel()
-		var txn *round.Transaction
-		result := protocol.Result{Vote: round.Stall(events.StallBusy, events.NoSuspect)}
-		if !crowded {
-			txn, result.Vote, result.Err = t.executor.Execute(ctx, job.Attempt)
-		}
+		txn, vote, err := t.executor.Execute(ctx, job.Attempt)
+		result := protocol.Result{Vote: vote, Err: err}
 		t.done(job, result, func() { t.executed(job.Attempt.Round, txn, result) })
 	})
 }
@@ -228,9 +220,7 @@ func timedOut(r events.Report) bool { return r.Failure != nil && r.Failure.Code 
 
 func (t *tenure) open(attempt projector.Attempt) *openRound {
 	r := &openRound{locker: &locker{party: attempt.Party()}, solo: attempt.Spec.Lane == events.SoloLane}
-	if t.rounds[attempt.Round], t.lockers[r.locker] = r, true; r.solo {
-		t.solos++
-	}
+	t.rounds[attempt.Round], t.lockers[r.locker] = r, true
 	return r
 }
 
@@ -241,9 +231,6 @@ func (t *tenure) began(id events.Round, connection uint64) {
 }
 
 func (t *tenure) forget(id events.Round) {
-	if t.rounds[id].solo {
-		t.solos--
-	}
 	delete(t.lockers, t.rounds[id].locker)
 	delete(t.rounds, id)
 }

@@ -246,7 +246,7 @@ func (g *waitGraph) shown() []events.Wait {
 			others = append(others, l.wait())
 		}
 	}
-	waits := append(groups, others...)
+	waits := slices.Concat(groups, others)
 	return waits[:min(len(waits), events.MaxWaits)]
 }
 

@@ -59,7 +59,7 @@ func (s *session) unpinned() error {
 }
 
 // checkPins comes before each statement, on whatever shard. A pin that was confirmed
-// within a LeaseInterval still has most of its lease, and any other is asked about.
+// since the last renewal still has most of its lease, and any other is asked about.
 func (s *session) checkPins() error {
 	for p, known := range s.pins {
 		if s.coordinator.Epoch(p.shard) != known.epoch {

@@ -145,9 +145,10 @@ func (r ddlReader) addSpec(d *DDL, spec *ast.AlterTableSpec) {
 	case ast.AlterTableAddColumns, ast.AlterTableModifyColumn, ast.AlterTableChangeColumn:
 		for _, c := range spec.NewColumns {
 			change := ColumnChange{New: c.Name.Name.O, As: r.columnSpec(c), Optional: optional}
-			if spec.Tp == ast.AlterTableChangeColumn {
+			switch spec.Tp {
+			case ast.AlterTableChangeColumn:
 				change.Old = spec.OldColumnName.Name.O
-			} else if spec.Tp == ast.AlterTableModifyColumn {
+			case ast.AlterTableModifyColumn:
 				change.Old = change.New
 			}
 			if to := spec.Position; to != nil && to.Tp == ast.ColumnPositionAfter {

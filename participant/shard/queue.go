@@ -111,13 +111,22 @@ func (q *quotas) vacancy(home *quota) *quota {
 // waiting elsewhere. But a few are always let in at the lowest, which could else starve.
 func (q *quotas) dispatch() {
 	lowest := &q.clients[0]
-	for lowest.used <= lowest.size/8 && q.serve(lowest) {
-	}
-	for rank := ranks - 1; rank >= 0; rank-- {
-		for q.serve(&q.clients[rank]) {
+	for lowest.used <= lowest.size/8 {
+		if !q.serve(lowest) {
+			break
 		}
 	}
-	for q.serve(&q.chores) || q.serve(&q.solos) || q.serve(&q.reads) {
+	for rank := ranks - 1; rank >= 0; rank-- {
+		q.serveAll(&q.clients[rank])
+	}
+	q.serveAll(&q.chores)
+	q.serveAll(&q.solos)
+	q.serveAll(&q.reads)
+}
+
+func (q *quotas) serveAll(home *quota) {
+	for served := true; served; {
+		served = q.serve(home)
 	}
 }
 
