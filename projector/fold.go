@@ -37,6 +37,9 @@ const (
 // that are late, repeated, from an old epoch or out of shape change nothing.
 func (s *State) Apply(m *events.Message, changed func(Change)) {
 	s.Seq = m.Seq
+	if m.Skip != nil {
+		s.skipped = m.Seq
+	}
 	if !s.writers.Admit(m) {
 		return
 	}
@@ -243,6 +246,10 @@ func (s *State) updateShard(name string, epoch events.Position, update func(*eve
 
 func (s *State) checkpoint(r events.Record, k *events.Checkpoint) Change {
 	if k == nil || k.Through <= s.Checkpoint.Through || k.Through >= r.Position.Seq() || !slices.IsSorted(k.Trail) {
+		return Change{}
+	}
+	// A skipped message may have been one of its pieces, and no shard must take it for its floor.
+	if last, long := r.Event.(*events.CheckpointPiece); long && last.Offset > 0 && s.skipped > k.Through {
 		return Change{}
 	}
 	s.Checkpoint, s.CheckpointAt = k, r.Position

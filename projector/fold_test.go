@@ -180,3 +180,20 @@ func BenchmarkFold(b *testing.B) {
 	require.Equal(b, groups*b.N, released)
 	b.ReportMetric(float64(released)/b.Elapsed().Seconds(), "groups/s")
 }
+
+func TestACheckpointThatMayLackAPieceDoesNotCount(t *testing.T) {
+	s := Restore(&events.Origin{})
+	apply := func(m events.Message) {
+		m.Seq, m.Writer, m.Counter = s.Seq+1, 1, s.Seq+1
+		s.Apply(&m, func(Change) {})
+	}
+	endsAfter := func(through uint64) events.Message {
+		return events.Message{Events: []events.Event{&events.CheckpointPiece{Through: through, Needs: through + 1, Offset: 1, Last: true}}}
+	}
+	apply(events.Message{})
+	apply(events.Message{Skip: &events.Skip{}})
+	apply(endsAfter(1))
+	assert.Zero(t, s.CheckpointAt)
+	apply(endsAfter(2))
+	assert.Equal(t, events.At(4, 0), s.CheckpointAt)
+}

@@ -30,6 +30,8 @@ type State struct {
 	highest uint64
 	// restoring skips the epoch checks that a checkpoint's events have passed.
 	restoring bool
+	// skipped is the last message that an operator has given up.
+	skipped uint64
 }
 
 // Restore gives the state at an origin.

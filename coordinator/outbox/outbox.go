@@ -57,7 +57,10 @@ type Outbox struct {
 func New(life context.Context, conn *nats.Conn, opts Options) *Outbox {
 	// Each queue bounds what it has in flight. A bound on all would let streams that are down stall the others.
 	js, _ := jetstream.New(conn, jetstream.WithPublishAsyncTimeout(forgetAfter), jetstream.WithPublishAsyncMaxPending(math.MaxInt32)) // only a bad option fails it
-	return &Outbox{Options: opts, life: life, conn: conn, js: js, directory: directory{js: js, silent: map[string]time.Time{}}, queues: map[string]*queue{}}
+	return &Outbox{
+		Options: opts, life: life, conn: conn, js: js, queues: map[string]*queue{},
+		directory: directory{js: js, silent: map[string]time.Time{}, limits: map[string]limits{}},
+	}
 }
 
 // Check gives an *Unfit for messages that cannot be sent, and any other error

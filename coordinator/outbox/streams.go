@@ -33,12 +33,17 @@ func (u *Unfit) Error() string { return u.Reason }
 
 // stream is what was last read of one.
 type stream struct {
-	name       string
-	subjects   []string
-	maxMessage int
-	noAck      bool
+	name     string
+	subjects []string
+	limits
 	read       time.Time
 	refreshing bool
+}
+
+// limits say which messages a stream can take and confirm.
+type limits struct {
+	maxMessage int
+	noAck      bool
 }
 
 // directory knows which stream captures a subject.
@@ -50,6 +55,8 @@ type directory struct {
 	streams []*stream
 	// silent has when each stream that is down last failed to give its settings.
 	silent map[string]time.Time
+	// limits has the last that each stream gave. They stand while it is silent.
+	limits map[string]limits
 }
 
 // known gives the stream if that takes no request, or nil.
@@ -101,7 +108,7 @@ func (d *directory) read(subject string) (*stream, error) {
 		return nil, fmt.Errorf("find the stream of subject %q: %w", subject, err)
 	}
 	// A stream that is down still takes its messages, later.
-	s := &stream{name: name, subjects: []string{subject}, read: time.Now()}
+	s := &stream{name: name, subjects: []string{subject}, limits: d.lastLimits(name), read: time.Now()}
 	if d.isSilent(name) {
 		return s, nil
 	}
@@ -115,6 +122,12 @@ func (d *directory) read(subject string) (*stream, error) {
 	config := handle.CachedInfo().Config
 	s.subjects, s.maxMessage, s.noAck = config.Subjects, int(config.MaxMsgSize), config.NoAck
 	return s, nil
+}
+
+func (d *directory) lastLimits(name string) limits {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.limits[name]
 }
 
 // isSilent spares each further subject of a stream that is down the same wait, in which
@@ -142,6 +155,10 @@ func (d *directory) keep(s *stream) {
 	if len(d.streams) < maxStreams {
 		d.streams = append(d.streams, s)
 	}
+	if len(d.limits) >= maxStreams {
+		clear(d.limits)
+	}
+	d.limits[s.name] = s.limits
 }
 
 func (s *stream) check(p *events.Publication) error {

@@ -25,11 +25,14 @@ func (l *Log) OriginAt(ctx context.Context, at events.Position) (*events.Origin,
 		trail = checkpoint.Unapplied
 	}
 	load := func() (*events.Origin, error) { return l.loadOrigin(ctx, at, &checkpoint.Checkpoint, trail) }
-	if len(trail) > events.ShortTrail {
+	if len(trail) > sharedTrail {
 		return l.sharedOrigin(ctx, at, load)
 	}
 	return load()
 }
+
+// sharedTrail is the length from which reading a trail once for all of a process's shards is worth taking turns.
+const sharedTrail = 256
 
 func (l *Log) loadOrigin(ctx context.Context, at events.Position, k *events.Checkpoint, trail []events.Position) (*events.Origin, error) {
 	records, err := l.records(ctx, trail)

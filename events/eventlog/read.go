@@ -71,6 +71,8 @@ func (r *reader) read(ctx context.Context) (*events.Message, error) {
 			continue
 		}
 		msg, meta := r.receive(timing.Grace)
+		// late says that the log has the next message, and that the consumer has not sent it.
+		late := false
 		if msg == nil && r.messages != nil {
 			behind, err := r.check(ctx)
 			if err != nil {
@@ -80,17 +82,19 @@ func (r *reader) read(ctx context.Context) (*events.Message, error) {
 				continue
 			}
 			// It may have been stored just now. And if new consumers do not help, the server is only slow.
-			msg, meta = r.receive(min(timing.Grace<<r.barren, maxSilence))
+			msg, meta = r.receive(min(timing.Grace<<r.barren, timing.Silence))
+			late = msg == nil
 		}
 		if msg != nil && meta.Sequence.Stream == r.next {
 			r.next, r.answered, r.barren = r.next+1, time.Now(), 0
 			return r.log.decode(meta.Sequence.Stream, msg.Subject(), meta.Timestamp, msg.Data()), nil
 		}
 		r.detach()
-		if msg != nil && meta.Sequence.Stream > r.next {
+		// The leader answers however slow it is, so the reader gets on even if no consumer is in time.
+		if skipped := msg != nil && meta.Sequence.Stream > r.next; skipped || late && timing.Grace<<r.barren >= timing.Silence {
 			return r.fetch(ctx)
 		}
-		if msg == nil && timing.Grace<<r.barren < maxSilence {
+		if late {
 			r.barren++
 		}
 		// A consumer on a replica that lags may start too early. The next message need not exist yet.
@@ -128,6 +132,9 @@ func (r *reader) fetch(ctx context.Context) (*events.Message, error) {
 // check reports whether the log has messages that the reader lacks. It fails
 // only for good: a server that does not answer is no error.
 func (r *reader) check(ctx context.Context) (behind bool, err error) {
+	// Messages may be arriving meanwhile.
+	ctx, cancel := context.WithTimeout(ctx, timing.Silence)
+	defer cancel()
 	extent, err := r.log.Extent(ctx)
 	switch {
 	case errors.Is(err, events.ErrReplaced):

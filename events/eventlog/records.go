@@ -83,13 +83,15 @@ func byMessage(positions []events.Position, records []events.Record) (messages [
 	return messages
 }
 
-// denseRun counts the messages that lie close to the first, on average.
+// denseRun counts the messages that lie close to the first, on average, with no gap that a new consumer would cross sooner.
 func denseRun(messages []wanted) int {
-	n := 1
-	for n < len(messages) && messages[n].seq()-messages[0].seq() <= uint64(n)*maxGap && messages[n].seq() > messages[n-1].seq() {
-		n++
+	for n := 1; n < len(messages); n++ {
+		seq, before := messages[n].seq(), messages[n-1].seq()
+		if seq <= before || seq-before > minStretch || seq-messages[0].seq() > uint64(n)*maxGap {
+			return n
+		}
 	}
-	return n
+	return len(messages)
 }
 
 func (l *Log) streamRecords(ctx context.Context, stretch []wanted) error {
