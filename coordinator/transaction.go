@@ -275,8 +275,12 @@ func (t *Transaction) reserve(call *events.Call) {
 			continue
 		}
 		l := t.c.newLink(t.key, shard, epoch)
+		// A shard that has not answered may reserve only after the snapshot has passed.
+		if _, err := l.call(t.ctx, call, relay.Discard{}); err != nil {
+			l.leave()
+			continue
+		}
 		t.links = append(t.links, l)
-		_, _ = l.call(t.ctx, call, relay.Discard{})
 		call.Holds++
 	}
 }

@@ -227,7 +227,8 @@ func (t *tenure) open(attempt projector.Attempt) *openRound {
 func (t *tenure) began(id events.Round, connection uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.rounds[id].connection = connection
+	r := t.rounds[id]
+	r.connection, r.boundAt = connection, time.Now()
 }
 
 func (t *tenure) forget(id events.Round) {

@@ -165,6 +165,10 @@ func (g *waitGraph) addHolder(v *vertex, lock *shard.Lock, holder *vertex) {
 				v.heldWaiting = v.heldWaiting || l != nil && !lock.Presumed
 			}
 		}
+		// A group runs on all its shards at once, so a cycle can leave by it although it waits here.
+		if l != nil && l.party.GTID != 0 && !lock.Presumed {
+			v.waitFor(holder)
+		}
 	default:
 		v.waitFor(holder)
 	}

@@ -15,7 +15,7 @@ type locker struct {
 	party      events.Party
 	client     events.Key
 	connection uint64
-	// boundAt is when it took the connection, if that serves interactive transactions.
+	// boundAt is when it took the connection.
 	boundAt time.Time
 	// since is when it began what it is doing, if that may wait long for a lock.
 	since time.Time

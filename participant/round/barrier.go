@@ -44,24 +44,43 @@ func (r *run) enter(statements []*admit.Statement, tables func(*admit.Statement)
 // this whole shard. Whoever set that may be waiting for the transaction on one of those.
 const shardHoldTime = timing.Deadlock / 2
 
+// interactPastHolds takes a connection for a transaction's first call. If the statement names a table that is held,
+// it waits without one, or those who wait for one table would take every connection from the others.
+func (e *Executor) interactPastHolds(ctx context.Context, call *events.Call, mode shard.Mode) (*Interactive, error) {
+	for {
+		t, err := e.interact(ctx, shard.Borrower{Client: call.Client, Holds: call.Holds}, &call.Query, mode)
+		if err != nil || call.Kind != events.CallStatement || mode.Style == shard.Committing {
+			return t, err
+		}
+		h := e.Server.HoldOn(call.Client, call.Sketch.Reads, call.Sketch.Writes)
+		if h == nil {
+			return t, nil
+		}
+		t.session.Release()
+		if err := awaitRelease(ctx, e.Server, h, call); err != nil {
+			return nil, err
+		}
+	}
+}
+
 // enter waits for as long as one of some tables is held. If that is a deadlock, a coordinator breaks it.
 func (t *Interactive) enter(ctx context.Context, tables, written []string, call *events.Call) error {
 	for h := t.session.Enter(tables, written); h != nil; h = t.session.Enter(tables, written) {
 		if h.Denies {
 			return events.Refuse(h.Refusal(t.server.Name).Message)
 		}
-		if err := t.awaitRelease(ctx, h, call); err != nil {
+		if err := awaitRelease(ctx, t.server, h, call); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *Interactive) awaitRelease(ctx context.Context, h *shard.Hold, call *events.Call) error {
+func awaitRelease(ctx context.Context, server *shard.Server, h *shard.Hold, call *events.Call) error {
 	if elsewhere := call.Logged || call.Snapshot; !elsewhere || !h.OnShard() {
 		return h.Await(ctx)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, shardHoldTime, errors.New(h.Refusal(t.server.Name).Message))
+	ctx, cancel := context.WithTimeoutCause(ctx, shardHoldTime, errors.New(h.Refusal(server.Name).Message))
 	defer cancel()
 	if h.Await(ctx) != nil {
 		return context.Cause(ctx)

@@ -76,7 +76,7 @@ func (e *Executor) Begin(ctx context.Context, key events.Key, call *events.Call)
 	if call.Snapshot {
 		mode.Isolation = events.RepeatableRead
 	}
-	t, err := e.interact(ctx, borrower(call), &call.Query, mode)
+	t, err := e.interactPastHolds(ctx, call, mode)
 	if err != nil {
 		return nil, err
 	}
@@ -127,15 +127,11 @@ func (e *Executor) BeginAlter(ctx context.Context, call *events.Call) (*Interact
 }
 
 func (e *Executor) beginLoose(ctx context.Context, call *events.Call, mode shard.Mode) (*Interactive, error) {
-	t, err := e.interact(ctx, borrower(call), &call.Query, mode)
+	t, err := e.interactPastHolds(ctx, call, mode)
 	if err == nil {
 		t.single, t.open = true, false
 	}
 	return t, err
-}
-
-func borrower(call *events.Call) shard.Borrower {
-	return shard.Borrower{Client: call.Client, Holds: call.Holds}
 }
 
 func (e *Executor) interact(ctx context.Context, client shard.Borrower, q *events.Query, mode shard.Mode) (*Interactive, error) {

@@ -78,9 +78,14 @@ func (s *Server) Borrow(ctx context.Context, b Borrower, q *events.Query, mode M
 	}
 }
 
-// homeOf gives the quota to queue for. A read of a client that holds something must
-// not queue behind other reads, which may be waiting for its LOCK TABLES.
+// homeOf gives the quota to queue for. Whoever has a hold must not queue behind those who wait at it:
+// that is a client under LOCK TABLES, and an operator's DDL, which has no client.
 func (s *Server) homeOf(b Borrower, mode Mode) *quota {
+	operator := b.Client == events.Key{} && mode.Style == Committing
+	if operator || slices.ContainsFunc(s.holds, ownedBy(b.Client)) {
+		return &s.quotas.holders
+	}
+	// A read of a client that holds something elsewhere does not queue behind other reads, which may be waiting for that.
 	reads := &s.quotas.reads
 	if mode.Style == Reading && (b.Holds == 0 || s.quotas.vacancy(reads) != nil) {
 		return reads

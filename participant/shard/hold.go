@@ -88,6 +88,23 @@ func (c *Session) Enter(tables, written []string) (met *Hold) {
 	return met
 }
 
+// HoldOn gives a hold that a client's new transaction would have to wait at, if it touched some tables and changed others.
+func (s *Server) HoldOn(client events.Key, read, written []string) *Hold {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var met *Hold
+	for _, h := range s.holds {
+		switch {
+		case h.lets(client), !h.covers(slices.Concat(read, written), written):
+		case h.Denies:
+			return nil // it is refused at once
+		case met == nil:
+			met = h
+		}
+	}
+	return met
+}
+
 func union(all, more []string) []string {
 	for _, table := range more {
 		if !slices.Contains(all, table) {

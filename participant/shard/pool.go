@@ -51,10 +51,10 @@ type pool struct {
 	openFor        [uses]int
 	// starved counts Lockstep's own tasks that a full server has refused. Clients' connections go to them.
 	starved int
-	// shutOut says that the server has refused the connection that is to stand by for rounds.
-	shutOut bool
-	surveys int
-	turns   uint64
+	// shutOutAt is when the server last refused a connection for rounds.
+	shutOutAt time.Time
+	surveys   int
+	turns     uint64
 	// fenced says that a connection has passed the fence, so that more can be made.
 	fenced bool
 }
@@ -128,14 +128,8 @@ func (s *Server) keepReady(use Use) {
 	if !wanted {
 		return
 	}
-	c, err := s.connect(s.life, use)
-	if err == nil {
+	if c, err := s.connect(s.life, use); err == nil {
 		c.Release()
-	}
-	if use == Rounds {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.shutOut = errors.Is(err, errFull)
 	}
 }
 
@@ -143,7 +137,7 @@ func (s *Server) keepReady(use Use) {
 func (s *Server) isShutOut() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.shutOut && s.open == s.openFor[Chores]
+	return time.Since(s.shutOutAt) < 2*surveyInterval && s.open == s.openFor[Chores]
 }
 
 // takeIdle takes out an idle connection that fits, if there is one: a client's before Lockstep's own.

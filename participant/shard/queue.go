@@ -35,6 +35,8 @@ type quota struct {
 // quotas is how a shard's connections are shared out. The server's lock guards it.
 type quotas struct {
 	chores, solos, reads quota
+	// holders is a reserve beyond the budget, for those at whose holds all the others may be waiting.
+	holders quota
 	// clients has one for each rank. Its size bounds the permits of that rank and all lower ones together.
 	clients [ranks]quota
 }
@@ -50,6 +52,7 @@ func (q *quotas) resize(connections int) {
 	q.chores.size = min(max(connections/32, 2), 8)
 	q.solos.size = max(connections/10, 1)
 	q.reads.size = max(connections/16, 1)
+	q.holders.size = 2
 	const sharedLane = 1
 	q.resizeClients(connections - sharedLane - q.chores.size - q.solos.size - q.reads.size)
 	q.dispatch()
@@ -99,6 +102,8 @@ func (q *quotas) vacancy(home *quota) *quota {
 	case rank >= 0 && q.admits(rank):
 		return home
 	case rank >= 0:
+	case home == &q.holders && q.admits(0):
+		return &q.clients[0]
 	case home.used < home.size:
 		return home
 	case home != &q.chores && q.lends():
@@ -110,6 +115,7 @@ func (q *quotas) vacancy(home *quota) *quota {
 // dispatch hands out all permits that are free. Higher ranks go first, as they keep others
 // waiting elsewhere. But a few are always let in at the lowest, which could else starve.
 func (q *quotas) dispatch() {
+	q.serveAll(&q.holders)
 	lowest := &q.clients[0]
 	for lowest.used <= lowest.size/8 {
 		if !q.serve(lowest) {
@@ -160,7 +166,7 @@ func (q *quotas) give(permit *quota) {
 // nobody have it until the next survey. The queue then moves as connections come back.
 func (q *quotas) forfeit(permit *quota) {
 	permit.used--
-	if permit == &q.reads {
+	if q.rankOf(permit) < 0 {
 		permit.size = permit.used
 		return
 	}
@@ -225,7 +231,7 @@ func (s *Server) permit(ctx context.Context, r request) (*quota, error) {
 // and of those the latest, which has had the least time to meet a lock.
 func (q *quota) blockers(s *Server) Blockers {
 	blockers := Blockers{What: "the transactions that have all of the shard's connections"}
-	if time.Since(q.movedAt) < timing.Check {
+	if time.Since(q.movedAt) < timing.Deadlock/2 {
 		return blockers
 	}
 	filled := s.quotas.filled(s.quotas.rankOf(q))

@@ -109,7 +109,11 @@ func (s *Server) connect(ctx context.Context, use Use) (*Session, error) {
 	defer s.mu.Unlock()
 	if err != nil {
 		s.count(use, -1)
-		return nil, asFull(err)
+		err = asFull(err)
+		if use == Rounds && errors.Is(err, errFull) {
+			s.shutOutAt = time.Now()
+		}
+		return nil, err
 	}
 	s.fenced, session.counted = true, true
 	return session, nil

@@ -20,6 +20,7 @@ import (
 
 	"github.com/lockstep/lockstep"
 	"github.com/lockstep/lockstep/events"
+	"github.com/lockstep/lockstep/participant/ddl"
 	"github.com/lockstep/lockstep/testenv"
 	"github.com/lockstep/lockstep/testenv/mysqld"
 )
@@ -159,6 +160,8 @@ func TestBudget(t *testing.T) {
 		"an account's limit":      testAccountLimit,
 		"the order of the queue":  testQueueOrder,
 		"a cycle through a queue": testQueueCycle,
+		"a held table":            testHeldTable,
+		"DDL behind its waiters":  testDDLBehindItsWaiters,
 		"idle holders":            testIdleHolders,
 		"slow intents":            testSlowIntents,
 		"pinned connections":      testPinLimit,
@@ -263,6 +266,45 @@ func testQueueOrder(t *testing.T, server *mysqld.Server) {
 }
 
 // The last connection of a goes to one that waits for a row of b, whose holder queues on a.
+func testHeldTable(t *testing.T, server *mysqld.Server) {
+	s := openStock(t, server, false, "", smallest)
+	locker, bystander := s.session(), s.session()
+	locker.do("LOCK TABLES a.note WRITE")
+	running := s.together(20, func(client int) []string {
+		return []string{[]string{"SELECT COUNT(*) FROM a.note", "INSERT INTO a.note () VALUES ()"}[client%2]}
+	})
+	s.until("all wait", func() bool { return s.listed(bystander, "SELECT COUNT")+s.listed(bystander, "INSERT") == 20 })
+
+	bystander.do(add("a", 1, 1))
+	assert.Equal(t, "101", bystander.text(balance("a", 1)))
+	assert.Equal(t, "0", locker.text("SELECT COUNT(*) FROM a.note"))
+	locker.do("UNLOCK TABLES")
+	require.NoError(t, running.Wait())
+	assert.Equal(t, "10", s.stored("a", "SELECT COUNT(*) FROM note"))
+}
+
+func testDDLBehindItsWaiters(t *testing.T, server *mysqld.Server) {
+	s := openStock(t, server, false, "", smallest)
+	admin, err := s.ConnectAdmin()
+	require.NoError(t, err)
+	// The hold comes into force only once the blocker has ended, and by then its waiters have every connection.
+	blocker, watcher := s.session(), s.session()
+	blocker.do("BEGIN", "INSERT INTO a.note () VALUES ()")
+	altered := make(chan error, 1)
+	go func() {
+		altered <- ddl.Run(s.ctx, admin, s.log, "a", "ALTER TABLE note ADD extra INT", time.Minute, events.Note{})
+	}()
+	s.until("the hold is logged", func() bool { return len(logged[*events.Barrier](s.bank)) > 0 })
+	running := s.together(8, func(client int) []string {
+		return []string{"BEGIN", add("a", client, 1), "INSERT INTO a.note () VALUES ()", "COMMIT"}
+	})
+	s.until("clients queue", func() bool { return s.listed(watcher, "UPDATE") > 0 && s.listed(watcher, "INSERT") > 0 })
+	blocker.do("COMMIT")
+	require.NoError(t, <-altered)
+	require.NoError(t, running.Wait())
+	assert.Equal(t, "9", s.stored("a", "SELECT COUNT(*) FROM note WHERE extra IS NULL"))
+}
+
 func testQueueCycle(t *testing.T, server *mysqld.Server) {
 	s := openStock(t, server, false, "", smallest)
 	s.session().do("BEGIN", add("a", 1, 1))
