@@ -397,6 +397,9 @@ func testStatementBudget(t *testing.T, server *mysqld.Server) {
 	require.NoError(t, err)
 	s := openStock(t, server, false, more.String(), nil)
 	defer s.do("SET GLOBAL max_prepared_stmt_count = DEFAULT")
+	// The first shard began alone, and learns of the second when it next reads the server's status.
+	began, own := s.status("Com_show_status"), 0
+	s.until("both shards have their budgets", func() bool { own++; return s.status("Com_show_status")-began-own >= 4 })
 	var sessions []session
 	for range 12 {
 		sessions = append(sessions, s.session())

@@ -55,6 +55,8 @@ func TestAnOutsidersChangeIsNeverOverwritten(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := openShared(t)
 			h := r.halt(plain, c.statement)
+			// Tries that fell back to two phases have counted too.
+			counted := r.text("b", "SELECT n + 1 FROM counter")
 			r.exec("a", c.outsider)
 			theirs := r.contents()
 			h.fail()
@@ -74,7 +76,7 @@ func TestAnOutsidersChangeIsNeverOverwritten(t *testing.T) {
 			assert.Equal(t, theirs, r.contents())
 
 			r.exec("a", c.mend)
-			r.until("the intent has run again", func() bool { return r.text("b", "SELECT n FROM counter") == "1" })
+			r.until("the intent has run again", func() bool { return r.text("b", "SELECT n FROM counter") == counted })
 		})
 	}
 }
