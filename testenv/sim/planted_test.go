@@ -38,7 +38,7 @@ var bugs = []bug{
 	{"a stored outcome is given before every shard has applied", TrueAnswer,
 		"coordinator/protocol/answer.go", "BUG || ", "stored.Round.GTID.Seq() <= m.state.Seq"},
 	{"nobody finishes what a dead coordinator left", Heals,
-		"coordinator/protocol/resolve.go", "!(BUG) && ", "m.now.Sub(f.due) >= ownerGrace"},
+		"coordinator/protocol/resolve.go", "!(BUG) && ", "m.now.Sub(f.due) >= timing.Grace"},
 	{"an intent is aborted with no witness", TrueAnswer,
 		"projector/judge.go", "BUG || ", "first:"},
 	{"a resent id runs again", SameOutcome,
