@@ -192,7 +192,7 @@ func (t *tenure) execute(job protocol.Job) {
 func (t *tenure) executed(id events.Round, txn *round.Transaction, result protocol.Result) {
 	r, vote := t.rounds[id], result.Vote
 	if result.Err == nil && r.solo {
-		vote.Slow = !r.waited && time.Since(r.since) > timing.Sluggish
+		vote.Slow = !r.waited && time.Since(r.since) > timing.Sluggish+4*t.server.Lag()
 		r.excuseTimeout(vote)
 	}
 	if r.txn, r.since = txn, (time.Time{}); result.Err != nil || vote.Stall != events.NoStall {

@@ -20,14 +20,16 @@ import (
 	"github.com/lockstep/lockstep/projector"
 )
 
-// sluggishRuns is how many times in a row a statement must take timing.Sluggish to be slow by nature.
+// sluggishRuns is how many times in a row a statement must take limits.sluggish to be slow by nature.
 const sluggishRuns = 3
 
 // limits bound the wait for one of an intent's statements, for one of
 // Lockstep's own, and for all. Zero is no bound.
 type limits struct {
 	statement, chore time.Duration
-	deadline         time.Time
+	// sluggish is how long a statement may take each time.
+	sluggish time.Duration
+	deadline time.Time
 }
 
 // Executor runs rounds on a server.
@@ -150,11 +152,17 @@ func (e *Executor) limits(r *run) limits {
 	if r.solo() {
 		return limits{deadline: time.Now().Add(e.IntentTime)}
 	}
-	budget := timing.SharedRound
+	// What a ping takes is no statement's fault. Without this, a starved machine would find every
+	// intent slow, and spend what CPU it has on running each alone.
+	lag := e.Server.Lag()
+	budget := timing.SharedRound + 16*lag
 	for i := range r.shares {
 		budget += timing.SharedPerTask * time.Duration(len(r.shares[i].tasks)+1)
 	}
-	return limits{statement: timing.SharedStatement, chore: timing.SharedRound, deadline: time.Now().Add(budget)}
+	return limits{
+		sluggish: timing.Sluggish + 2*lag, statement: timing.SharedStatement + 8*lag, chore: timing.SharedRound + 8*lag,
+		deadline: time.Now().Add(budget),
+	}
 }
 
 // Stall is the vote of a shard that gave a round up.

@@ -122,7 +122,7 @@ func (r *run) replyTo(s *step) (wire.Reply, error) {
 
 // pace ends a shared round that one kind of statement drags out, though each is within its limit.
 func (r *run) pace(t *task, took time.Duration) error {
-	switch slow := took > timing.Sluggish && r.limits.statement > 0; {
+	switch slow := took > r.limits.sluggish && r.limits.statement > 0; {
 	case slow && t.parsed == r.sluggish:
 		if r.slowRuns++; r.slowRuns >= sluggishRuns {
 			return errSluggish

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lockstep/lockstep/events"
@@ -32,6 +33,8 @@ type watch struct {
 	id uint64
 	// seesAll says that the account has PROCESS. Without it, the list lacks a connection that runs another's stored code.
 	seesAll bool
+	// lag is as Server.Lag gives it.
+	lag atomic.Int64
 
 	mu      sync.Mutex
 	watched map[*wire.Conn]*watched
@@ -117,6 +120,7 @@ func (w *watch) run() {
 func (w *watch) look(ticks <-chan time.Time) error {
 	suspects := w.suspects()
 	if len(suspects) == 0 {
+		defer w.noteLag(time.Now())
 		return awaitAnswer(ticks, w.conn.Ping)
 	}
 	var processes [][]events.Value
@@ -132,6 +136,14 @@ func (w *watch) look(ticks <-chan time.Time) error {
 	}
 	return err
 }
+
+// noteLag keeps the worst of the recent pings, which fades within a few seconds.
+func (w *watch) noteLag(asked time.Time) {
+	w.lag.Store(max(int64(min(time.Since(asked), timing.Beat)), w.lag.Load()*7/8))
+}
+
+// Lag is how long the server has lately taken over nothing at all, for its distance or for want of a CPU.
+func (s *Server) Lag() time.Duration { return time.Duration(s.watch.lag.Load()) }
 
 // suspects gives the connections that have long been quiet. Only run's goroutine touches what it notes.
 func (w *watch) suspects() map[*wire.Conn]*watched {
