@@ -84,7 +84,13 @@ func (g *Gateway) Run(ctx context.Context) error {
 	}
 	g.open.Store(false)
 	defer time.AfterFunc(timing.GatewayDrain, func() { end(errStopping) }).Stop()
-	serving.Wait()
+	served := make(chan struct{})
+	go func() { serving.Wait(); close(served) }()
+	select {
+	case <-served:
+	case <-time.After(timing.GatewayDrain + timing.Flush/2):
+		// Those that are left wait for a server to commit or roll back, and end when its participant stops.
+	}
 	return nil
 }
 

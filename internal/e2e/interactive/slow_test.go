@@ -36,20 +36,37 @@ func (b *bank) startIntent(id string, statements ...lockstep.Statement) *lockste
 	return b.client.Start(b.ctx, lockstep.NewIntent(id, statements...))
 }
 
+// openSemiSync gives shard b a server that works on each commit until the replica has that.
+func openSemiSync(t *testing.T, way setup) (_ *bank, replica *mysqld.Server) {
+	way.server = startServer(t)
+	replica, err := way.server.StartReplica(t.Context(), mysqld.ReplicaOptions{SemiSync: true})
+	require.NoError(t, err)
+	t.Cleanup(func() { replica.Close() })
+	return open(t, way), replica
+}
+
+func TestANodeStopsWhileAServerWorksOnACommit(t *testing.T) {
+	t.Parallel()
+	b, replica := openSemiSync(t, setup{})
+	s := b.session()
+	s.do(add("b", 1, 1))
+	require.NoError(t, replica.Pause())
+	ended := s.start(add("b", 1, 1))
+	b.awaitHealth("b", events.Stalled)
+	require.NoError(t, b.Stop())
+	require.Error(t, <-ended)
+	require.NoError(t, replica.Resume())
+}
+
 func TestACommitTakesAsLongAsTheServerNeeds(t *testing.T) {
 	// Longer than any caller's patience with silence.
 	const hold = 10 * time.Second
 	eachWay(t, func(t *testing.T, way setup) {
-		way.server = startServer(t)
-		replica, err := way.server.StartReplica(t.Context(), mysqld.ReplicaOptions{SemiSync: true})
-		require.NoError(t, err)
-		t.Cleanup(func() { replica.Close() })
-		b := open(t, way)
+		b, replica := openSemiSync(t, way)
 		across, direct := b.session(), b.session()
 		direct.do(add("b", 2, 1))
 		across.do("BEGIN", add("a", 1, -5), add("b", 1, 5))
 
-		// The server now works on each commit until its replica has that.
 		require.NoError(t, replica.Pause())
 		acrossEnded, directEnded := across.start("COMMIT"), direct.start(add("b", 2, 1))
 		b.awaitHealth("b", events.Stalled)
@@ -64,7 +81,7 @@ func TestACommitTakesAsLongAsTheServerNeeds(t *testing.T) {
 
 		require.NoError(t, <-acrossEnded)
 		require.NoError(t, <-directEnded)
-		_, err = intent.Wait()
+		_, err := intent.Wait()
 		require.NoError(t, err)
 		b.awaitHealth("b", events.Serving)
 		b.until("b has applied", func() bool { return b.balances(1) == "95 105" })
