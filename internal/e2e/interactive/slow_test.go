@@ -169,10 +169,15 @@ func TestLargeTransactionsCommit(t *testing.T) {
 			return fmt.Sprintf("UPDATE note SET body = REPEAT('%s', %d)", letter, rowKiB<<10)
 		}
 
+		began := time.Now()
+		took := func(what string) { t.Log(what, "took", time.Since(began)); began = time.Now() }
+
 		s.do("USE b", "BEGIN", fill("b"), add("a", 1, 1), "COMMIT")
 		assert.Equal(t, strconv.Itoa(rows), having("b"))
+		took("an update across shards")
 		s.do(fill("c"))
 		assert.Equal(t, strconv.Itoa(rows), having("c"))
+		took("one on one shard")
 		outcome, err := b.startIntent("large", lockstep.SQL("b", fill("d"))).Wait()
 		if err != nil {
 			require.Equal(t, events.CodeTimeout, outcome.Error.Code, "%v", err)
@@ -180,6 +185,8 @@ func TestLargeTransactionsCommit(t *testing.T) {
 		} else {
 			assert.Equal(t, strconv.Itoa(rows), having("d"))
 		}
+
+		took("an intent")
 
 		var imports []<-chan error
 		for i := range 3 {
@@ -193,6 +200,7 @@ func TestLargeTransactionsCommit(t *testing.T) {
 			require.NoError(t, <-ended)
 		}
 		assert.Equal(t, strconv.Itoa(rows/20*3), s.text("SELECT COUNT(*) FROM a.note"))
+		took("three imports")
 		b.wantNoTakeover()
 	})
 }
