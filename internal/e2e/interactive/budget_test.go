@@ -118,9 +118,10 @@ func (s stock) submit(query string, args ...lockstep.Value) {
 	require.Equal(s.t, events.StateCommitted, outcome.State)
 }
 
-func (s stock) neverTakenOver() {
-	s.t.Helper()
-	assert.Len(s.t, logged[*events.Takeover](s.bank), 2, "each shard has had one owner")
+// limitAccount sets how many connections Lockstep's account may have. Zero is no limit.
+func limitAccount(t *testing.T, server *mysqld.Server, limit int) {
+	_, err := server.Admin().Exec(fmt.Sprint("ALTER USER lockstep WITH MAX_USER_CONNECTIONS ", limit))
+	require.NoError(t, err)
 }
 
 // fill takes every connection that a DSN can get, and any that comes free, until it is told to leave.
@@ -184,7 +185,7 @@ func testCrowd(t *testing.T, server *mysqld.Server, apart bool) {
 	require.NoError(t, running.Wait())
 	assert.Equal(t, strconv.Itoa(2*(*busyClients-*busyClients/10)), s.stored("b", "SELECT COUNT(*) FROM note"))
 	assert.Less(t, s.status("Max_used_connections"), 130, "other programs have room")
-	s.neverTakenOver()
+	s.wantNoTakeover()
 }
 
 func testOneHolder(t *testing.T, server *mysqld.Server) {
@@ -203,7 +204,7 @@ func testOneHolder(t *testing.T, server *mysqld.Server) {
 	assert.Equal(t, "271 101", s.balances(1))
 	assert.Less(t, s.status("Max_used_connections"), 130)
 	s.until("idle connections have closed", func() bool { return s.status("Threads_connected") < 20 })
-	s.neverTakenOver()
+	s.wantNoTakeover()
 }
 
 func testFullServer(t *testing.T, server *mysqld.Server) {
@@ -224,20 +225,16 @@ func testFullServer(t *testing.T, server *mysqld.Server) {
 	leave()
 	require.NoError(t, s.together(20, notes).Wait())
 	assert.Equal(t, "121 100", s.balances(1))
-	s.neverTakenOver()
+	s.wantNoTakeover()
 }
 
 func testAccountLimit(t *testing.T, server *mysqld.Server) {
-	setLimit := func(limit int) {
-		_, err := server.Admin().Exec(fmt.Sprint("ALTER USER lockstep WITH MAX_USER_CONNECTIONS ", limit))
-		require.NoError(t, err)
-	}
-	setLimit(40)
-	defer setLimit(0)
+	limitAccount(t, server, 40)
+	defer limitAccount(t, server, 0)
 	s := openStock(t, server, false, "", nil)
 	require.NoError(t, s.together(100, notes).Wait())
 	assert.Less(t, s.status("Max_used_connections"), 40, "the account has room for a spare")
-	s.neverTakenOver()
+	s.wantNoTakeover()
 }
 
 func testQueueOrder(t *testing.T, server *mysqld.Server) {

@@ -209,12 +209,8 @@ func TestAShardThatCanGetNoConnectionIsStalled(t *testing.T) {
 	t.Parallel()
 	server := startServer(t)
 	b := open(t, setup{server: server})
-	setLimit := func(limit int) {
-		_, err := server.Admin().Exec(fmt.Sprint("ALTER USER lockstep WITH MAX_USER_CONNECTIONS ", limit))
-		require.NoError(t, err)
-	}
 	// A new limit counts only the connections that are made under it.
-	setLimit(1)
+	limitAccount(t, server, 1)
 	leave := stock{bank: b}.fill(server.DSN(""))
 	// Each statement that is too slow for its lane costs the shard a connection for rounds.
 	for i := 0; !strings.Contains(b.beat("b").Detail, "no connection to spare"); i++ {
@@ -224,7 +220,7 @@ func TestAShardThatCanGetNoConnectionIsStalled(t *testing.T) {
 		require.NoError(t, b.ctx.Err(), "waiting until b says why it is stalled")
 	}
 	leave()
-	setLimit(0)
+	limitAccount(t, server, 0)
 	_, err := b.startIntent("after", lockstep.SQL("b", "UPDATE account SET balance = 7 WHERE id = 3")).Wait()
 	require.NoError(t, err)
 	b.wantNoTakeover()
