@@ -70,6 +70,9 @@ func openStock(t *testing.T, server *mysqld.Server, apart bool, more string, con
 	require.NoError(t, err)
 	t.Cleanup(func() { admin.Close(); clients.Close() })
 	s := stock{b, server, admin, clients}
+	// The first shard began alone, and learns of the second when it next reads the server's status.
+	began, own := s.status("Com_show_status"), 0
+	s.until("both shards have their budgets", func() bool { own++; return s.status("Com_show_status")-began-own >= 4 })
 	s.do("FLUSH STATUS")
 	return s
 }
@@ -394,9 +397,6 @@ func testStatementBudget(t *testing.T, server *mysqld.Server) {
 	require.NoError(t, err)
 	s := openStock(t, server, false, more.String(), nil)
 	defer s.do("SET GLOBAL max_prepared_stmt_count = DEFAULT")
-	// The first shard began alone, and learns of the second when it next reads the server's status.
-	began, own := s.status("Com_show_status"), 0
-	s.until("both shards have their budgets", func() bool { own++; return s.status("Com_show_status")-began-own >= 4 })
 	var sessions []session
 	for range 12 {
 		sessions = append(sessions, s.session())
